@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(LiterateCuda VERSION 0.1.0 LANGUAGES CXX CUDA)
+
+include(snippets/Package.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()  # FetchContent wants only the snippets
+endif()
+
+enable_testing()
+set(cuda_warnings -Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Werror)
+file(GLOB snippets CONFIGURE_DEPENDS snippets/*.cuh)
+
+find_package(LitCuda REQUIRED PATHS tools/litcuda/cmake NO_DEFAULT_PATH)
+litcuda_add_examples(examples INCLUDE_DIRECTORIES snippets COMPILE_OPTIONS ${cuda_warnings}
+                     REQUIRE_CHECKS)
+litcuda_add_docs(SOURCE docs CONFIG conf DOXYFILE "${PROJECT_SOURCE_DIR}/conf/Doxyfile"
+                 DEPENDS ${snippets})

@@ -1,0 +1,27 @@
+"""Sphinx settings for the Literate CUDA site."""
+
+import os
+
+project = html_title = "Literate CUDA"
+copyright = "The Literate CUDA authors. MIT licence"
+extensions = ["litcuda.sphinx", "breathe"]
+
+myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
+myst_heading_anchors = 3
+highlight_language = "cuda"
+html_math_renderer = "mathml"
+
+breathe_projects = {"snippets": os.path.join(os.environ["LITCUDA_WORK"], "doxygen", "xml")}
+breathe_default_project = "snippets"
+breathe_domain_by_extension = {"cuh": "cpp"}
+cpp_id_attributes = ["__global__", "__device__", "__host__", "__forceinline__", "__restrict__"]
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_static_path = ["../docs/_static"]
+html_css_files = ["site.css"]
+html_favicon = "../docs/_static/favicon.svg"
+html_copy_source = False
+html_use_index = False
+pygments_style = "a11y-high-contrast-light"
+pygments_dark_style = "github-dark"

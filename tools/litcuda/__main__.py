@@ -1,0 +1,11 @@
+"""`python tools/litcuda ...` works from a bare checkout, with no install step."""
+
+import os
+import sys
+
+if not __package__:
+    sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+from litcuda.cli import main
+
+sys.exit(main())

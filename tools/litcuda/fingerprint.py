@@ -1,0 +1,38 @@
+"""What a result depends on, as a hash that is the same on every machine.
+
+Stored records hold these hashes: a change to what is hashed needs a new record format.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+from litcuda.files import read_source
+from litcuda.includes import Sources, lines_of
+from litcuda.lesson import Lesson
+from litcuda.lexer import directive
+from litcuda.runs import Run
+
+
+def fingerprint(lesson: Lesson, run: Run, sources: Sources) -> str:
+    code = read_source(lesson.companion) if run.is_companion else list(map(_words, sources.files))
+    inputs = {name: digest((lesson.path.parent / name).read_bytes()) for name in run.inputs}
+    verdict_from = run.sanitizer if run.fails else None
+    parts = [code, inputs, run.args, run.defines, run.flags, run.ranks, run.fails, verdict_from]
+    return digest(json.dumps(parts, sort_keys=True).encode())
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _words(path: Path) -> list[str]:
+    """The tokens, and the only two kinds of white space that can change their meaning."""
+    words = []
+    for line in lines_of(path):
+        words += [token.text for token in line]
+        if directive(line) == "define" and len(line) > 3 and line[2].end == line[3].start:
+            words.append("takes arguments" if line[3].text == "(" else "")
+        if directive(line):
+            words.append("\n")
+    return words

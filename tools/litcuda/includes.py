@@ -1,0 +1,75 @@
+"""Follows `#include` lines, whatever `#if` says, to project headers and to libraries."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from litcuda.files import read_source
+from litcuda.lexer import Token, code_lines, directive, tokenize
+
+LIBRARY_OF_HEADER = {
+    "cufft.h": "cufft",
+    "cufftXt.h": "cufft",
+    "cublas_v2.h": "cublas",
+    "cublasLt.h": "cublasLt",
+    "curand.h": "curand",
+    "cusolverDn.h": "cusolver",
+    "cusparse.h": "cusparse",
+    "nvrtc.h": "nvrtc",
+}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A file and all that it includes."""
+
+    files: list[Path]
+    """The file, then its project headers in the order first met."""
+    outside: list[str]
+    """Names that are not in the project, such as `cufft.h`."""
+
+    @property
+    def libraries(self) -> list[str]:
+        return sorted({LIBRARY_OF_HEADER[n] for n in self.outside if n in LIBRARY_OF_HEADER})
+
+    @property
+    def uses_mpi(self) -> bool:
+        return "mpi.h" in self.outside
+
+
+def lines_of(path: Path) -> list[list[Token]]:
+    return _lines(read_source(path), path)
+
+
+@functools.lru_cache(maxsize=128)
+def _lines(text: str, path: Path) -> list[list[Token]]:
+    return list(code_lines(tokenize(text, path)))
+
+
+def included(line: list[Token], parent: Path, folders: Sequence[Path]) -> Path | str | None:
+    """The project header that a line includes, or else the name in it, or None for other lines."""
+    if directive(line) != "include":
+        return None
+    written = "".join(token.text for token in line[2:])
+    search = [parent.parent, *folders] if written.startswith('"') else folders
+    name = written[1:-1]
+    return next(((f / name).resolve() for f in search if (f / name).is_file()), name)
+
+
+def scan(roots: Sequence[Path], folders: Sequence[Path]) -> Sources:
+    seen: dict[Path | str, None] = {}
+
+    def visit(item: Path | str) -> Iterator[Path | str]:
+        seen[item] = None
+        yield item
+        for line in lines_of(item) if isinstance(item, Path) else []:
+            found = included(line, Path(item), folders)
+            if found is not None and found not in seen:
+                yield from visit(found)
+
+    items = [item for root in roots for item in visit(root)]
+    return Sources(
+        [item for item in items if isinstance(item, Path)],
+        [item for item in items if isinstance(item, str)],
+    )

@@ -1,0 +1,38 @@
+"""Makes a lesson into a Jupyter notebook that writes, compiles and runs its one file."""
+
+import nbformat
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from litcuda.download import build_command, run_command
+from litcuda.includes import Sources
+from litcuda.lesson import Lesson
+
+PREPARE = """\
+import shutil
+import subprocess
+
+if not shutil.which("nvidia-smi") or subprocess.run(["nvidia-smi", "-L"]).returncode:
+    raise SystemExit(
+        "This runtime has no GPU. In Colab: Runtime > Change runtime type, and choose a GPU."
+    )
+
+
+def shell(command):
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    print(done.stdout + done.stderr)
+    done.check_returncode()"""
+
+
+def notebook(lesson: Lesson, sources: Sources, code: str) -> str:
+    run = lesson.runs["main"]
+    needs = f"\n\nIt needs: {', '.join(run.needs)}." if run.needs else ""
+    cells = [
+        new_markdown_cell(f"# {lesson.title}\n\n{lesson.summary}{needs}", id="title"),
+        new_code_cell(PREPARE, id="prepare"),
+        new_code_cell(f'%%writefile "{lesson.path.name}"\n{code}', id="source"),
+        new_code_cell(f"shell({build_command(lesson, run, sources)!r})", id="compile"),
+        new_code_cell(f"shell({run_command(lesson, run)!r})", id="run"),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    metadata = {"accelerator": "GPU", "kernelspec": kernel}
+    return str(nbformat.writes(new_notebook(cells=cells, metadata=metadata)))

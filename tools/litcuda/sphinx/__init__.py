@@ -1,0 +1,21 @@
+"""The Sphinx extension. It reads lessons and their results, and starts no program."""
+
+from pathlib import Path
+
+from sphinx.application import Sphinx
+from sphinx.util.typing import ExtensionMetadata
+
+from litcuda import __version__
+from litcuda.sphinx import catalogue, figures, highlight, maths, outputs, pages, site, written
+
+STATIC = Path(__file__).parent / "static"
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
+        app.setup_extension(extension)
+    for part in (site, pages, outputs, figures, catalogue, highlight, maths, written):
+        part.setup(app)
+    app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
+    app.add_css_file("litcuda.css")
+    return {"version": __version__, "parallel_read_safe": True, "parallel_write_safe": True}

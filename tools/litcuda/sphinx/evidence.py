@@ -1,0 +1,78 @@
+"""What is known about one run, and which result its page shows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from litcuda.job import Job
+from litcuda.result import Result, load_result
+
+
+@dataclass(frozen=True)
+class Evidence:
+    job: Job
+    checked: Result | None
+    """This build's run."""
+    stored: Result | None
+    """The record, which may be stale."""
+    record_path: Path
+
+    @staticmethod
+    def gather(job: Job, records: Path) -> "Evidence":
+        checked = load_result(job.result) if job.where != "record" else None
+        return Evidence(job, checked, load_result(job.record(records)), job.record(records))
+
+    @property
+    def record(self) -> Result | None:
+        fresh = self.stored and self.stored.fingerprint == self.job.fingerprint
+        return self.stored if fresh else None
+
+    @property
+    def prefers_this_run(self) -> bool:
+        """A failure is shown from this build, whose line numbers are right."""
+        run = self.job.run
+        return self.job.where == "gpu" or run.device == "cpu" or bool(run.fails)
+
+    @property
+    def shown(self) -> Result | None:
+        if self.checked and self.prefers_this_run:
+            return self.checked
+        return self.record or self.checked
+
+    @property
+    def shown_path(self) -> Path:
+        return self.job.result if self.shown is self.checked else self.record_path
+
+    @property
+    def figures(self) -> Result | None:
+        """The result that times and charts may come from: a real GPU's."""
+        return self.shown if self.shown and self.shown.device == "gpu" else None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the shown result holds all that the page can ever get from this run."""
+        return bool(self.figures or (self.checked and self.prefers_this_run))
+
+    @property
+    def checked_on(self) -> str | None:
+        return self.job.where if self.checked else "record" if self.record else None
+
+    def describe(self) -> str:
+        """Where and when the run happened, in a sentence or two."""
+        if self.checked and self.checked.device == "gpu":
+            return f"Run in this build on {origin(self.checked)}."
+        if self.checked:
+            here = f"Checked in this build on the CPU device ({self.checked.date})."
+            if self.prefers_this_run:
+                return here
+            if self.record:
+                return f"{here} Output and figures are from {origin(self.record)}."
+            state = "are out of date" if self.stored else "have not been recorded"
+            return f"{here} Its GPU figures {state}, so the page shows a quick run and no timings."
+        absent = f"Not run in this build, because it needs {self.job.obstacle}."
+        if self.record:
+            return f"{absent} Output and figures are from {origin(self.record)}."
+        return f"Unverified. {absent} No GPU record matches this code."
+
+
+def origin(result: Result) -> str:
+    return f"{result.card}, CUDA {result.toolkit}, {result.date}"

@@ -1,0 +1,159 @@
+"""Turns a lesson into a page: its prose, its code, how it was checked, and how to take it away."""
+
+from html import escape
+from urllib.parse import quote
+
+from docutils import nodes
+from myst_parser.parsers.sphinx_ import MystParser
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+
+from litcuda.blocks import Code, Prose
+from litcuda.download import build_command, plain_listing, run_command
+from litcuda.files import read_source
+from litcuda.lesson import Lesson
+from litcuda.sphinx.base import Directive, current_page, logger, placed
+from litcuda.sphinx.charts import chart_svg
+from litcuda.sphinx.figures import Chart, Picture, frames_of, image_node
+from litcuda.sphinx.outputs import Output
+from litcuda.sphinx.site import PREFIX, Page
+from litcuda.sphinx.widgets import (
+    folded,
+    html,
+    joined,
+    listing,
+    note,
+    page_link,
+    printable,
+    terminal,
+)
+
+
+def as_markdown(lesson: Lesson) -> str:
+    """Prose keeps its line numbers, so a warning points at the right line of the `.cu` file."""
+    rows: list[str] = []
+    for index, block in enumerate(lesson.blocks):
+        if isinstance(block, Prose):
+            # The directive for one line of code also takes the line of the next marker.
+            skip = int(len(rows) >= block.line and not block.lines[0])
+            rows += [""] * (block.line - 1 - len(rows)) + list(block.lines[skip:])
+        elif block.text:
+            rows += [f"```{{lesson-code}} {index}", "```"]
+    return "\n".join([*rows, "", "## The whole program", "", "```{lesson-end}", "```", ""])
+
+
+class LessonParser(MystParser):
+    supported: tuple[str, ...] = ("litcuda",)  # type: ignore[misc]
+
+    def parse(self, inputstring: str, document: nodes.document) -> None:
+        env: BuildEnvironment = document.settings.env
+        page = current_page(env)
+        super().parse(as_markdown(page.lesson), document)
+        for index, block in enumerate(page.lesson.blocks):
+            if isinstance(block, Code) and block.text and ("code", index) not in placed(env):
+                cause = "this code is missing from the page; is a fence above it left open?"
+                logger.warning(cause, location=(env.docname, block.line))
+        title = next(document.findall(nodes.title))
+        above = document.children[: document.index(title.parent)]  # a licence comment, say
+        del document[: len(above)]
+        title.parent[1:1] = [_heading_box(page), *above]
+
+
+def _heading_box(page: Page) -> nodes.container:
+    box = nodes.container(classes=["litcuda-heading"])
+    if page.lesson.prerequisites:
+        links = [page_link(PREFIX + name) for name in page.lesson.prerequisites]
+        for link in links:
+            link.source, link.line = str(page.lesson.path), 1
+        box += nodes.paragraph("", "Read first: ", *joined(links))
+    doubtful = not (page.main.record or page.main.is_complete)
+    box += note(page.main.describe(), *(["litcuda-notice"] if doubtful else []))
+    return box
+
+
+class LessonCode(Directive):
+    required_arguments = 1
+
+    def render(self) -> list[nodes.Node]:
+        index = int(self.arguments[0])
+        placed(self.env).add(("code", index))
+        blocks = current_page(self.env).lesson.blocks
+        code, before = blocks[index], blocks[index - 1] if index else None
+        assert isinstance(code, Code)
+        shown = listing(code.text, "cuda", "litcuda-code")
+        if isinstance(before, Prose) and before.layout == "fold":
+            return folded(before.label or "Code", shown)
+        if isinstance(before, Prose) and before.layout == "companion":
+            return self._tabs(shown)
+        return [shown]
+
+    def _tabs(self, code: nodes.Node) -> list[nodes.Node]:
+        if "python" not in current_page(self.env).evidence:
+            logger.warning("this lesson has no companion .py file", location=self.get_location())
+            return [code]
+        source = "```{tab} CUDA C++\n:new-set:\n\n.\n```\n```{tab} Python\n.\n```"
+        tabs = self.parse_text_to_nodes(source)
+        for tab, content in zip(tabs, [[code], _companion(self.env)], strict=True):
+            body = tab.children[-1]
+            assert isinstance(body, nodes.Element)
+            body[:] = content
+        return tabs
+
+
+def _companion(env: BuildEnvironment) -> list[nodes.Node]:
+    page = current_page(env)
+    evidence = page.evidence["python"]
+    sections = Output.available(evidence)
+    placed(env).update({("companion",), *(("output", "python", name) for name in sections)})
+    code = listing(read_source(page.lesson.companion).strip(), "python", "litcuda-code")
+    return [code, *map(terminal, sections.values()), note(evidence.describe())]
+
+
+class LessonEnd(Directive):
+    def render(self) -> list[nodes.Node]:
+        page = current_page(self.env)
+        lesson, main = page.lesson, page.lesson.runs["main"]
+        file, notebook = lesson.path.name, f"{lesson.path.stem}.ipynb"
+        links = (
+            f'<p><a class="litcuda-download" href="{quote(file)}" download>{escape(file)}</a> is '
+            "this lesson in one file, with the headers that it includes. "
+            f'<a href="{quote(notebook)}" download>{escape(notebook)}</a> runs it in a notebook. '
+            "On a machine with a GPU:</p>"
+        )
+        commands = f"{build_command(lesson, main, page.sources)}\n{run_command(lesson, main)}"
+        parts: list[nodes.Node] = [html(links), listing(commands, "shell", "litcuda-command")]
+        parts += folded("The code without the prose", listing(plain_listing(lesson), "cuda"))
+        if "python" in page.evidence and ("companion",) not in placed(self.env):
+            parts += [nodes.rubric("", "In Python"), *_companion(self.env)]
+        for name, evidence in page.evidence.items():
+            if name not in ("main", "python"):
+                run = evidence.job.run
+                command = f"{build_command(lesson, run, page.sources)}\n{run_command(lesson, run)}"
+                about = note(evidence.describe())
+                parts += folded(f"The run “{name}”", listing(command, "shell"), about)
+        return parts + self._unplaced(page)
+
+    def _unplaced(self, page: Page) -> list[nodes.Node]:
+        parts: list[nodes.Node] = []
+        for run, evidence in page.evidence.items():
+            for directive in (Output, Picture, Chart):
+                for name, content in directive.available(evidence).items():
+                    if (directive.kind, run, name) in placed(self.env):
+                        continue
+                    of_run = "" if run == "main" else f" of the run “{run}”"
+                    heading = printable(f"{directive.kind.title()}{of_run}: {name}").rstrip(": ")
+                    parts.append(nodes.rubric("", heading))
+                    if directive is Output:
+                        parts.append(terminal(content))
+                    elif directive is Picture:
+                        parts.append(image_node(self.env, frames_of(evidence, name)[0], heading))
+                    else:
+                        parts.append(html(chart_svg(content, {}, heading)))
+        return parts
+
+
+def setup(app: Sphinx) -> None:
+    app.add_source_suffix(".cu", "litcuda")
+    app.add_source_parser(LessonParser)
+    app.add_directive("lesson-code", LessonCode)
+    app.add_directive("lesson-end", LessonEnd)

@@ -1,0 +1,124 @@
+"""Loads the lessons and their evidence, and adds them to Sphinx's source files."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.errors import ConfigError
+from sphinx.project import Project
+
+from litcuda.fingerprint import digest
+from litcuda.includes import Sources, lines_of, scan
+from litcuda.lesson import Lesson, read_lesson
+from litcuda.manifest import Manifest
+from litcuda.sphinx.evidence import Evidence
+
+PREFIX = "examples/"
+
+
+@dataclass(frozen=True)
+class Page:
+    lesson: Lesson
+    sources: Sources
+    evidence: dict[str, Evidence]
+
+    @property
+    def docname(self) -> str:
+        return PREFIX + self.lesson.name
+
+    @property
+    def main(self) -> Evidence:
+        return self.evidence["main"]
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The identifiers in the lesson's own code."""
+        lines = lines_of(self.lesson.path)
+        return {token.text for line in lines for token in line if token.kind == "word"}
+
+    def may_produce(self, name: str) -> bool:
+        """Whether a full run could report this name. A quick run does not get that far."""
+        lines = (line for path in self.sources.files for line in lines_of(path))
+        tokens = (token for line in lines for token in line if token.kind == "literal")
+        texts = {text for token in tokens if (text := token.text.partition('"')[2][:-1])}
+        if name == "vs_peer" and "versus_peer" in self.words:
+            return True
+        pieces = [text for text in texts if len(text) > 2 and not re.search(r"\\|%", text)]
+        return name in texts or any(name.startswith(p) or name.endswith(p) for p in pieces)
+
+
+@dataclass(frozen=True)
+class Site:
+    work: Path
+    folders: list[Path]
+    pages: dict[str, Page]
+    """By docname."""
+
+
+SITES: WeakKeyDictionary[BuildEnvironment, Site] = WeakKeyDictionary()
+
+
+def site_of(env: BuildEnvironment) -> Site:
+    return SITES[env]
+
+
+class ProjectWithLessons(Project):
+    """Lessons stay where they are, outside the docs folder, so warnings name the real files."""
+
+    def __init__(self, project: Project, lessons: dict[str, Path]) -> None:
+        super().__init__(project.srcdir, project.source_suffix)
+        self.restore(project)
+        self.lessons = lessons
+
+    def discover(
+        self, exclude_paths: Iterable[str] = (), include_paths: Iterable[str] = ("**",)
+    ) -> set[str]:
+        super().discover([*exclude_paths, "**.cu"], include_paths).update(self.lessons)
+        return self.docnames
+
+    def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
+        wanted = os.path.normpath(self.srcdir / filename)
+        found = (docname for docname, path in self.lessons.items() if str(path) == wanted)
+        return next(found, None) or super().path2doc(filename)
+
+    def doc2path(self, docname: str, absolute: bool) -> Any:
+        if docname not in self.lessons:
+            return super().doc2path(docname, absolute)
+        path = self.lessons[docname]
+        return type(self.srcdir)(path if absolute else os.path.relpath(path, self.srcdir))
+
+
+def load_site(app: Sphinx) -> None:
+    if not (work := os.environ.get("LITCUDA_WORK")):
+        raise ConfigError("litcuda: build these docs with `litcuda build` or their CMake target")
+    manifest = Manifest.load(Path(work))
+    folders = list(map(Path, manifest.folders))
+    pages = {}
+    for name in manifest.lessons:
+        lesson = read_lesson(manifest.source(name), name)
+        pages[PREFIX + name] = Page(lesson, scan([lesson.path], folders), {})
+    for job in manifest.jobs():
+        evidence = Evidence.gather(job, Path(manifest.records))
+        pages[PREFIX + job.lesson].evidence[job.run.name] = evidence
+    SITES[app.env] = Site(Path(work), folders, pages)
+    lessons = {docname: page.lesson.path for docname, page in pages.items()}
+    app.project = app.env.project = ProjectWithLessons(app.env.project, lessons)
+
+
+def pages_with_new_evidence(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
+    before = getattr(env, "litcuda_digests", {})
+    now = {name: digest(repr(page).encode()) for name, page in site_of(env).pages.items()}
+    env.litcuda_digests = now  # type: ignore[attr-defined]
+    return [name for name in now if now[name] != before.get(name)]
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("builder-inited", load_site)
+    app.connect("env-get-outdated", pages_with_new_evidence)

@@ -1,0 +1,71 @@
+"""Small pieces of a page. Text given to them stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from docutils import nodes
+from sphinx import addnodes
+
+TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return CONTROL.sub("\ufffd", TERMINAL_ESCAPE.sub("", text).replace("\r\n", "\n"))
+
+
+def html(markup: str) -> nodes.raw:
+    return nodes.raw("", markup, format="html")
+
+
+def listing(text: str, language: str, *classes: str) -> nodes.literal_block:
+    return nodes.literal_block(text, text, language=language, force=True, classes=list(classes))
+
+
+def terminal(text: str) -> nodes.literal_block:
+    return listing(printable(text).strip("\n"), "none", "litcuda-output")
+
+
+def note(text: str, *classes: str) -> nodes.paragraph:
+    return nodes.paragraph("", printable(text), classes=["litcuda-note", *classes])
+
+
+def folded(label: str, *content: nodes.Node) -> list[nodes.Node]:
+    opening = f'<details class="litcuda-fold"><summary>{escape(label)}</summary>'
+    return [html(opening), *content, html("</details>")]
+
+
+def page_link(docname: str, text: str = "") -> addnodes.pending_xref:
+    """Without `text` it shows the page's title. A missing page is a warning."""
+    return addnodes.pending_xref(
+        "",
+        nodes.inline("", text or docname),
+        refdomain="std",
+        reftype="doc",
+        reftarget=f"/{docname}",
+        refexplicit=bool(text),
+        refwarn=True,
+    )
+
+
+def joined(items: Iterable[nodes.Node], separator: str = ", ") -> list[nodes.Node]:
+    return [part for item in items for part in (nodes.Text(separator), item)][1:]
+
+
+Cell = str | nodes.Node | list[nodes.Node]
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> nodes.table:
+    def entry(cell: Cell) -> nodes.entry:
+        if isinstance(cell, str):
+            cell = nodes.Text(printable(cell))
+        return nodes.entry(
+            "", nodes.paragraph("", "", *(cell if isinstance(cell, list) else [cell]))
+        )
+
+    head = nodes.thead("", nodes.row("", *map(entry, headings)))
+    body = nodes.tbody("", *(nodes.row("", *map(entry, row)) for row in rows))
+    columns = [nodes.colspec(colwidth=1) for _ in headings]
+    group = nodes.tgroup("", *columns, head, body, cols=len(headings))
+    return nodes.table("", group, classes=["colwidths-auto", "litcuda-table"])

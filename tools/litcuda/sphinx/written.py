@@ -1,0 +1,41 @@
+"""Files that go beside the pages: the downloads and `results.json`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
+
+from litcuda.download import self_contained
+from litcuda.files import write_if_changed
+from litcuda.notebook import notebook
+from litcuda.sphinx.site import Page, site_of
+
+
+def write_files(app: Sphinx, failure: Exception | None) -> None:
+    if failure:
+        return
+    site, output = site_of(app.env), Path(app.outdir)
+    for docname, page in site.pages.items():
+        code = self_contained(page.lesson, page.sources, site.folders)
+        write_if_changed(output / f"{docname}.cu", code)
+        write_if_changed(output / f"{docname}.ipynb", notebook(page.lesson, page.sources, code))
+    results = {page.lesson.name: _entry(page) for page in site.pages.values()}
+    write_if_changed(output / "results.json", json.dumps(results, indent=1) + "\n")
+    read = {
+        (app.srcdir / path).resolve() for paths in app.env.dependencies.values() for path in paths
+    }
+    write_if_changed(site.work / "pages.read", "".join(f"{path}\n" for path in sorted(read)))
+
+
+def _entry(page: Page) -> dict[str, Any]:
+    shown, figures = page.main.shown, page.main.figures
+    return {
+        "checked_on": page.main.checked_on,
+        "figures_from": figures.card if figures else None,
+        "values": (shown.values if shown else {}) | (figures.measurements if figures else {}),
+    }
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("build-finished", write_files)

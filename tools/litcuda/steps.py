@@ -1,0 +1,73 @@
+"""The commands that CMake and Ninja call. They are not for users."""
+
+import argparse
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from litcuda import stand_in
+from litcuda.errors import LitCudaError
+from litcuda.execute import check, run_job
+from litcuda.files import write_if_changed
+from litcuda.gpu import ask_driver, find_gpu
+from litcuda.job import Job
+from litcuda.manifest import Manifest
+from litcuda.plan import Machine, Planner, Project
+from litcuda.publish import publish
+from litcuda.toolkit import describe
+
+
+def run_step(words: Sequence[str]) -> None:
+    match words:
+        case ["probe"]:
+            gpu = ask_driver()
+            print(json.dumps(gpu and asdict(gpu)))
+        case ["plan", *options]:
+            _plan(options)
+        case ["problems", work]:
+            if problems := Manifest.load(Path(work)).problems:
+                raise LitCudaError("\n".join(problems))
+        case ["cpu-device", nvcc, work]:
+            libraries = sorted(stand_in.build(describe(nvcc)).glob("*.so.*"))
+            state = [(str(library), library.stat().st_mtime_ns) for library in libraries]
+            write_if_changed(Path(work) / "cpu_device.stamp", str(state))
+        case ["check", stamp]:
+            check(Job.load(Path(stamp)))
+        case ["test", stamp]:
+            job = Job.load(Path(stamp))
+            print(run_job(job, Path(job.folder) / "ctest").output)
+        case ["publish", work, source, config, site, option]:
+            doxyfile = option.removeprefix("--doxyfile=")
+            paths = Path(work), Path(source), Path(config), Path(site)
+            publish(*paths, Path(doxyfile) if doxyfile else None)
+        case _:
+            raise LitCudaError(f"unknown step: {shlex.join(words)}")
+
+
+def _is_on(value: str) -> bool:
+    return value.upper() in ("1", "ON", "YES", "TRUE", "Y")
+
+
+def _paths(cmake_list: str) -> list[Path]:
+    return [Path(item).resolve() for item in cmake_list.split(";") if item]
+
+
+def _plan(words: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser()
+    for names, kind in [
+        ("root work examples records", Path),
+        ("nvcc launcher options", str),
+        ("strict allow-unverified recording require-checks", _is_on),
+        ("folders library-sources", _paths),
+    ]:
+        for name in names.split():
+            parser.add_argument(f"--{name}", type=kind)  # type: ignore[arg-type]
+    parser.add_argument("--device", choices=["auto", "gpu", "cpu"])
+    given = parser.parse_args(words)
+    project = Project(**{key: getattr(given, key) for key in Project.__annotations__})
+    gpu = find_gpu(given.device, given.launcher)
+    machine = Machine(describe(given.nvcc), gpu, shlex.split(given.launcher))
+    records_needed = "all" if given.strict else "none" if given.allow_unverified else "unrunnable"
+    Planner(project, machine, records_needed, given.recording).write()

@@ -1,0 +1,3 @@
+project = "Examples"
+extensions = ["litcuda.sphinx"]
+html_theme = "furo"
