@@ -1,0 +1,337 @@
+// %%
+// ---
+// summary: Size shared memory at launch, split it up, go past 48 KiB, and see what that costs.
+// order: 30
+// prerequisites: [memory/transpose]
+// ---
+// # Dynamic shared memory
+//
+// The [transpose](transpose.cu) passes each tile of a matrix through a `__shared__` array whose
+// size is written in the source. That is *static* shared memory. *Dynamic* shared memory gets its
+// size from the launch, so it can depend on the input, on an option or on the card. Both are the
+// same hardware, and a block may have both.
+//
+// ```{diagram} dynamic_shared_budget
+// :alt: A multiprocessor's shared memory holds many small blocks or a few large ones.
+// Each block takes its static and dynamic bytes from its multiprocessor's fixed supply.
+// ```
+//
+// ## A tile sized at run time
+//
+// Three things change. The array is declared `extern`, with no length. It has one dimension, so you
+// compute `row * pitch + column` yourself, where the *pitch* is the distance between rows. And the
+// launch gives the size **in bytes**, as a third value between `<<<` and `>>>`.
+//
+// An odd pitch puts the elements of a column in different banks, as the padding in the transpose
+// lesson did. `side | 1` is the first odd number that is large enough.
+
+#include <set>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+constexpr int block_width = 32, block_height = 8;
+
+// Transposes this block's square of the matrix, by way of `tile`.
+__device__ void transpose_tile(const float* in, float* out, int rows, int columns, float* tile,
+                               int side) {
+  const int pitch = side | 1, top = blockIdx.y * side, left = blockIdx.x * side;
+  const int height = min(side, rows - top), width = min(side, columns - left);
+  for (int x = threadIdx.x; x < width; x += block_width)
+    for (int y = threadIdx.y; y < height; y += block_height)
+      tile[y * pitch + x] = in[size_t(top + y) * columns + left + x];
+  __syncthreads();
+  for (int y = threadIdx.x; y < height; y += block_width)
+    for (int x = threadIdx.y; x < width; x += block_height)
+      out[size_t(left + x) * rows + top + y] = tile[y * pitch + x];
+}
+
+template <int Side>
+__global__ void transpose_static(const float* in, float* out, int rows, int columns) {
+  __shared__ float tile[Side * (Side | 1)];
+  transpose_tile(in, out, rows, columns, tile, Side);
+}
+
+__global__ void transpose_dynamic(const float* in, float* out, int rows, int columns, int side) {
+  extern __shared__ float tile[];
+  transpose_tile(in, out, rows, columns, tile, side);
+}
+
+__host__ __device__ size_t tile_bytes(int side) { return sizeof(float) * side * (side | 1); }
+
+dim3 grid_for(int rows, int columns, int side) {
+  return dim3(lc::ceil_div(columns, side), lc::ceil_div(rows, side));
+}
+
+void transpose(const float* in, float* out, int rows, int columns, int side, size_t shared_bytes) {
+  const dim3 grid = grid_for(rows, columns, side), block(block_width, block_height);
+  transpose_dynamic<<<grid, block, shared_bytes>>>(in, out, rows, columns, side);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+// %%
+// `shared_bytes` must be at least `tile_bytes(side)`, and nothing checks that for you. Leave the
+// third value out and it is 0: the kernel still launches, and writes outside its memory.
+//
+// ## Static or dynamic?
+//
+// ```{chart} kinds
+// :x: GB/s
+// ```
+//
+// With the same tile, the dynamic kernel has {value}`dynamic_vs_static:.0%` of the static one's
+// speed. Any difference comes from what the compiler knows, and not from the memory: with a
+// constant side it can work out indices in advance.
+//
+// | The size is | Use |
+// |---|---|
+// | A constant, up to 48 KiB | Static. There is no byte count to get wrong |
+// | One of a few constants | Static, in a template, with a `switch` on the host |
+// | Known only at run time | Dynamic |
+// | Above 48 KiB | Dynamic, which is the only way. The size can still be a constant |
+//
+// ## Several arrays in one buffer
+//
+// A launch has one dynamic buffer. Declare two `extern __shared__` arrays and both start at its
+// first byte, so they overwrite each other. Declare bytes, and carve them up yourself.
+//
+// This kernel multiplies each row by a `double` as it transposes, and keeps the tile's factors in
+// shared memory too. A `double` must start at a multiple of 8 bytes. After a tile with an odd
+// number of floats it would not, so put the most strictly aligned type first.
+//
+// ```{diagram} dynamic_shared_carving
+// :alt: One buffer of bytes, with the doubles at its start and the floats after them.
+// ```
+
+size_t scaled_bytes(int side) { return side * sizeof(double) + tile_bytes(side); }
+
+__global__ void transpose_scaled(const float* in, const double* row_factors, float* out, int rows,
+                                 int columns, int side) {
+  extern __shared__ __align__(alignof(double)) unsigned char buffer[];
+  double* factors = reinterpret_cast<double*>(buffer);
+  float* tile = reinterpret_cast<float*>(factors + side);
+
+  const int pitch = side | 1, top = blockIdx.y * side, left = blockIdx.x * side;
+  const int height = min(side, rows - top), width = min(side, columns - left);
+  for (int y = threadIdx.y; y < height; y += block_height) {
+    if (threadIdx.x == 0) factors[y] = row_factors[top + y];
+    for (int x = threadIdx.x; x < width; x += block_width)
+      tile[y * pitch + x] = in[size_t(top + y) * columns + left + x];
+  }
+  __syncthreads();
+  for (int y = threadIdx.x; y < height; y += block_width)
+    for (int x = threadIdx.y; x < width; x += block_height)
+      out[size_t(left + x) * rows + top + y] = factors[y] * tile[y * pitch + x];
+}
+
+// %%
+// ## More than 48 KiB
+//
+// Every card gives a block 48 KiB without being asked. Most have more, and a kernel must *opt in*
+// to it with `cudaFuncSetAttribute`, once for each device. Both limits count **static and dynamic
+// bytes together**, but the attribute is for the dynamic part alone. So subtract the static part:
+
+// Lets `kernel` have all the dynamic shared memory that the card allows, and returns that amount.
+template <class Kernel>
+size_t allow_most_shared(Kernel kernel) {
+  cudaFuncAttributes attributes;
+  CUDA_CHECK(cudaFuncGetAttributes(&attributes, kernel));
+  const size_t most =
+      lc::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - attributes.sharedSizeBytes;
+  CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
+  return most;
+}
+
+// %%
+// To see the limits, here is a kernel with 16 KiB of static memory. It passes one number through
+// the last element of each kind, and is launched with several dynamic sizes.
+
+constexpr int static_ints = 4096;
+
+__global__ void use_both_kinds(int* number, int dynamic_ints) {
+  __shared__ volatile int fixed[static_ints];  // volatile, or the compiler would remove it
+  extern __shared__ volatile int sized_at_launch[];
+  fixed[static_ints - 1] = *number;
+  sized_at_launch[dynamic_ints - 1] = 1;
+  *number = fixed[static_ints - 1] + sized_at_launch[dynamic_ints - 1];
+}
+
+// %%
+// ```{output} limits
+// ```
+//
+// A refused launch does not run at all, and only `cudaGetLastError` says so.
+//
+// ## The cost: occupancy
+//
+// A multiprocessor hides the wait for memory by switching among the warps that it holds.
+// *Occupancy* is how many it holds, as a share of the most that it can. A block moves in only if
+// its shared memory fits, so larger requests mean fewer blocks. CUDA will tell you how many:
+
+int blocks_per_multiprocessor(size_t shared_bytes) {
+  int blocks = 0;
+  CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+      &blocks, transpose_dynamic, block_width * block_height, shared_bytes));
+  return blocks;
+}
+
+// %%
+// ```{output} tiles
+// ```
+//
+// The smallest tiles are slow because most of a block's threads have nothing to do. The largest
+// leave too few warps to keep memory busy. To see the second effect alone, keep one tile and ask
+// for bytes that the kernel never touches:
+//
+// ```{chart} occupancy
+// :x: blocks on each multiprocessor
+// :y: GB/s
+// ```
+//
+// With one block, the same code has {value}`one_block:.0%` of its best speed. Large tiles pay when
+// a kernel uses each element many times, as a matrix product does. A transpose uses each once.
+// Shared memory is also taken from the same store as the multiprocessor's L1 cache, which shrinks
+// to make room.
+
+// %% [fold] Checks and benchmarks
+
+constexpr int static_side = 64;
+constexpr uint32_t seed = 1;
+
+struct Problem {
+  Problem(int rows, int columns)
+      : rows(rows),
+        columns(columns),
+        in(lc::random_buffer<float>(size_t(rows) * columns, seed)),
+        out(in.size()),
+        factors(lc::random_buffer<double>(rows, seed + 1)) {}
+
+  // Checks every row of a small result and a sample of a large one. Returns GB/s if `timed`.
+  template <class Launch>
+  double run(bool timed, bool scaled, Launch launch) {
+    out.fill_bytes(0xff);
+    const double ms = timed ? lc::time_gpu_ms(launch) : (launch(), 1);
+    CUDA_CHECK(cudaGetLastError());
+    for (int x = columns - 1; x >= 0; x -= timed ? columns / 23 + 1 : 1) {
+      std::vector<float> want(rows);
+      for (int y = 0; y < rows; ++y)
+        want[y] = lc::random_value<float>(size_t(y) * columns + x, seed) *
+                  (scaled ? lc::random_value<double>(y, seed + 1) : 1);
+      lc::expect_equal("transpose", out.download(size_t(x) * rows, rows), want);
+    }
+    return lc::giga_per_second(2.0 * in.bytes(), ms);
+  }
+  double run_static(bool timed) {
+    return run(timed, false, [&] {
+      transpose_static<static_side>
+          <<<grid_for(rows, columns, static_side), block>>>(in.data(), out.data(), rows, columns);
+    });
+  }
+  double run_dynamic(bool timed, int side, size_t bytes) {
+    return run(timed, false, [&] { transpose(in.data(), out.data(), rows, columns, side, bytes); });
+  }
+  void check_scaled(int side) {
+    run(false, true, [&] {
+      transpose_scaled<<<grid_for(rows, columns, side), block, scaled_bytes(side)>>>(
+          in.data(), factors.data(), out.data(), rows, columns, side);
+    });
+  }
+
+  const dim3 block{block_width, block_height};
+  int rows, columns;
+  lc::DeviceBuffer<float> in, out;
+  lc::DeviceBuffer<double> factors;
+};
+
+void try_launch(size_t dynamic_bytes, bool should_run) {
+  lc::DeviceBuffer<int> number(std::vector<int>{41});
+  use_both_kinds<<<1, 1, dynamic_bytes>>>(number.data(), dynamic_bytes / sizeof(int));
+  const cudaError_t error = cudaGetLastError();
+  std::printf("  16 KiB static + %3zu KiB dynamic: %s\n", dynamic_bytes / 1024,
+              error == cudaSuccess ? "ran" : cudaGetErrorName(error));
+  lc::expect("the launch is accepted only within the limit", (error == cudaSuccess) == should_run);
+  lc::expect_equal("both kinds", number.download(), {should_run ? 42 : 41});
+}
+
+void show_limits() {
+  std::printf("Without opting in, the limit is 48 KiB\n");
+  try_launch(32 * 1024, true);
+  try_launch(33 * 1024, false);
+  const size_t most = allow_most_shared(use_both_kinds);
+  std::printf("After opting in, this card's limit is %d KiB\n",
+              lc::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / 1024);
+  try_launch(33 * 1024, true);
+  try_launch(most, true);
+  try_launch(most + 1024, false);
+}
+
+void benchmark(int size, int chosen_side, size_t most_bytes) {
+  Problem problem(size, size);
+  const double fixed = problem.run_static(true);
+  const double dynamic = problem.run_dynamic(true, static_side, tile_bytes(static_side));
+  lc::bar("kinds", "static", fixed);
+  lc::bar("kinds", "dynamic", dynamic);
+  lc::measurement("dynamic_vs_static", dynamic / fixed);
+
+  lc::section("tiles");
+  std::printf("side    KiB  blocks  occupancy   GB/s\n");
+  const int most_threads = lc::device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+  for (const int side : std::set{8, 16, 32, 64, 96, 128, 160, 224, chosen_side}) {
+    const size_t bytes = tile_bytes(side);
+    if (bytes > most_bytes) break;
+    const int blocks = blocks_per_multiprocessor(bytes);
+    std::printf("%4d  %5.1f  %6d  %8d%%  %5.0f\n", side, bytes / 1024.0, blocks,
+                100 * blocks * block_width * block_height / most_threads,
+                problem.run_dynamic(true, side, bytes));
+  }
+
+  double best = 0, rate = 0;
+  int previous = 0;
+  for (size_t bytes = tile_bytes(chosen_side); bytes <= most_bytes; bytes += 1024) {
+    const int blocks = blocks_per_multiprocessor(bytes);
+    if (blocks == std::exchange(previous, blocks)) continue;
+    rate = problem.run_dynamic(true, chosen_side, bytes);
+    best = std::max(best, rate);
+    lc::point("occupancy", "side " + std::to_string(chosen_side), blocks, rate);
+  }
+  lc::measurement("one_block", rate / best);
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments args(argc, argv);
+  const int size = args.number("--size", 8192, 1, 1 << 18, "rows and columns in the benchmarks");
+  const int side = args.number("--side", 64, 8, 1024, "the side of a tile to check and time");
+  args.done();
+  lc::require_device_bytes(2.0 * size * size * sizeof(float));
+  const size_t most_bytes = allow_most_shared(transpose_dynamic);
+  if (tile_bytes(side) > most_bytes)
+    lc::fail("a tile of side %d needs %zu bytes of shared memory, and a block can have %zu", side,
+             tile_bytes(side), most_bytes);
+
+  const int shapes[][2] = {{1, 1}, {70, 131}, {150, 37}};
+  for (const auto& [rows, columns] : shapes) {
+    Problem problem(rows, columns);
+    problem.run_static(false);
+    for (const int one : {7, side, 120}) problem.run_dynamic(false, one, tile_bytes(one));
+    for (const int one : {7, 48}) problem.check_scaled(one);
+  }
+  lc::section("limits");
+  show_limits();
+  if (!args.quick()) benchmark(size, side, most_bytes);
+  lc::section("checks");
+  std::printf("%zu values are right\n", lc::values_compared());
+}
+
+// %%
+// ```{output} checks
+// ```
+//
+// ## Things to try
+//
+// - Pass `side * side` as the size in `transpose`, as if it counted elements. Compare what a GPU
+//   and the CPU device say.
+// - Put the floats before the doubles in `transpose_scaled`. Which of the checked sides fails?
+// - Raise `block_height` to 32, so that one block has four times the warps. Which tile is best now?
