@@ -1,0 +1,396 @@
+// %%
+// ---
+// summary: Blur a picture in little more time than it takes to copy it.
+// order: 30
+// prerequisites: [basics/grid_2d, memory/transpose]
+// ---
+// # Gaussian blur
+//
+// A **blur** replaces each pixel by a weighted average of the pixels around it. In a Gaussian blur
+// the weights fall off like a bell curve. Ours reaches 8 pixels in each direction, so an output
+// depends on a square of 17 × 17 inputs. Sharpening, edge detection and many physics simulations
+// have the same shape, called a **stencil**, and get faster by the same steps.
+//
+// ```{picture} original
+// :alt: Two striped balloons over a mountain lake at dusk, under sharp stars.
+// ```
+//
+// ```{picture} blurred
+// :alt: The same scene out of focus. The stars have nearly gone and the stripes run together.
+// ```
+//
+// We blur one colour at a time, as a row-major array of floats. Any blur must read the picture and
+// write it, so a plain copy is the speed to aim for.
+
+#include <array>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "image_file.cuh"
+#include "random.cuh"
+#include "sample_image.cuh"
+#include "timer.cuh"
+
+constexpr int radius = 8, taps = 2 * radius + 1;
+using Weights = std::array<float, taps>;
+
+// `sigma` is the width of the bell, in pixels. The weights add up to 1, which keeps the brightness.
+Weights gaussian(float sigma) {
+  Weights weights;
+  float sum = 0;
+  for (int k = -radius; k <= radius; ++k)
+    sum += weights[radius + k] = std::exp(-k * k / (2 * sigma * sigma));
+  for (float& weight : weights) weight /= sum;
+  return weights;
+}
+
+// %%
+// ## Edges
+//
+// Near an edge, part of the square lies outside the picture. Treating that part as black would
+// darken the border, so we use the nearest pixel that exists. Every kernel reads through this one
+// function, which makes any coordinates safe.
+
+struct Plane {  // one colour of a picture, on the device, with fewer than 2^31 pixels
+  float* data;
+  int width, height;
+
+  __device__ float nearest(int x, int y) const {
+    return data[min(max(y, 0), height - 1) * width + min(max(x, 0), width - 1)];
+  }
+  __device__ void set_if_inside(int x, int y, float value) const {
+    if (x < width && y < height) data[y * width + x] = value;
+  }
+};
+
+// %%
+// ## The whole square
+//
+// One thread makes one pixel. The weight of a neighbour is the weight for its distance across,
+// times the weight for its distance down.
+
+__global__ void blur_square(Plane in, Plane out, const float* weights) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (int j = 0; j < taps; ++j)
+    for (int i = 0; i < taps; ++i)
+      sum += weights[j] * weights[i] * in.nearest(x + i - radius, y + j - radius);
+  out.set_if_inside(x, y, sum);
+}
+
+// %%
+// ## Two lines instead of a square
+//
+// Because each weight is such a product, `weights[j]` can move out of the inner loop, and what is
+// left there is a blur along one row. So blur every row, and then every column of the result. The
+// answer is the same, from 34 reads a pixel instead of 289. A filter that splits like this is
+// called **separable**.
+//
+// ```{diagram} blur_separable
+// :alt: A square of weights equals a row of weights followed by a column of weights.
+//
+// Drawn for a radius of 2.
+// ```
+
+// (dx, dy) is (1, 0) to blur along rows, and (0, 1) along columns.
+template <int dx, int dy>
+__global__ void blur_line(Plane in, Plane out, const float* weights) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (int k = -radius; k <= radius; ++k)
+    sum += weights[radius + k] * in.nearest(x + k * dx, y + k * dy);
+  out.set_if_inside(x, y, sum);
+}
+
+// %%
+// ## Tiles with a halo
+//
+// That takes us from {value}`time/square:.2f` ms to {value}`time/separable:.2f` ms. Each pixel is
+// still fetched 17 times in a pass. The cache serves most of those reads, but every one pays for
+// clamping and an address. Instead, let a block copy its tile into shared memory once. The pixels
+// at the tile's rim need neighbours too, so the copy includes a border, called the **halo**. After
+// the barrier there are no edges to think about. The [transpose](../memory/transpose.cu) explains
+// shared memory and barriers.
+
+constexpr int tile_side = 32, tile_rows = 4;  // a block is tile_side x tile_rows threads
+
+template <int dx, int dy, class WeightArray>
+__global__ void blur_tile(Plane in, Plane out, WeightArray weights) {
+  constexpr int width = tile_side + 2 * radius * dx, height = tile_side + 2 * radius * dy;
+  __shared__ float tile[height][width];
+  const int left = blockIdx.x * tile_side, top = blockIdx.y * tile_side;
+#pragma unroll
+  for (int row = 0; row < height; row += tile_rows)
+    for (int x = threadIdx.x, y = row + threadIdx.y; x < width; x += tile_side)
+      tile[y][x] = in.nearest(left + x - radius * dx, top + y - radius * dy);
+  __syncthreads();
+  for (int x = threadIdx.x, y = threadIdx.y; y < tile_side; y += tile_rows) {
+    float sum = 0;
+    for (int k = 0; k < taps; ++k) sum += weights[k] * tile[y + k * dy][x + k * dx];
+    out.set_if_inside(left + x, top + y, sum);
+  }
+}
+
+// %%
+// ## Weights in constant memory
+//
+// Half of the loads in that inner loop fetch weights, afresh for every pixel: for all the compiler
+// knows, storing a pixel might change them. A `__constant__` variable lives in a small region,
+// 64 KB in all, that kernels can only read. It has its own cache, made for the case where all
+// threads of a warp want the same address, and an arithmetic instruction can take its operand from
+// there with no separate load. The host fills it with `cudaMemcpyToSymbol`.
+//
+// `blur_tile` accepts anything that can be indexed, so we pass it a `ConstantWeights` in place of
+// the pointer. The time goes from {value}`time/halo tiles:.2f` ms to
+// {value}`time/constant weights:.2f` ms. Kernel arguments are kept in constant memory too, so if
+// launches need different weights at the same time, pass a small struct of them by value.
+
+__constant__ float constant_weights[taps];
+
+struct ConstantWeights {
+  __device__ float operator[](int k) const { return constant_weights[k]; }
+};
+
+// Sets the weights for all later launches on this device.
+void set_weights(const Weights& weights) {
+  CUDA_CHECK(cudaMemcpyToSymbol(constant_weights, weights.data(), sizeof constant_weights));
+}
+
+// %%
+// ## Both passes in one kernel
+//
+// Two launches read and write the whole picture twice, so they can never beat half the speed of a
+// copy. To do better, the half-blurred picture must stay on the chip. **Fusing** the passes does
+// that: a block blurs its tile down the columns into shared memory, and from there along the rows.
+//
+// Shared memory has a speed limit too, and 17 reads for each output would hit it. But neighbouring
+// outputs share nearly all their inputs, so a thread that makes several can load those once, into
+// registers. Going down, a thread loads a column of 48 pixels and makes 32 values. Going across, it
+// loads 20 values and makes 4.
+//
+// ```{diagram} blur_fused
+// :alt: A tile with its halo is blurred down into shared memory, and then across into the output.
+// ```
+//
+// An array stays in registers only if every index is known at compile time, which is what the
+// `#pragma unroll` lines are for. `__launch_bounds__` says that four blocks on a multiprocessor are
+// enough, which frees the compiler to spend registers on starting many loads at once.
+
+constexpr int fused_threads = 128, fused_width = fused_threads - 2 * radius, fused_height = 32;
+
+// The weighted sum of `taps` values in a row.
+__device__ float weigh(const float* values) {
+  float sum = 0;
+#pragma unroll
+  for (int k = 0; k < taps; ++k) sum += constant_weights[k] * values[k];
+  return sum;
+}
+
+__global__ void __launch_bounds__(fused_threads, 4) blur_fused(Plane in, Plane out) {
+  static_assert(fused_width % 4 == 0, "the radius must be even");
+  __shared__ __align__(16) float half_done[fused_height][fused_threads];
+  const int left = blockIdx.x * fused_width, top = blockIdx.y * fused_height;
+
+  // Down: one column for each thread, so that a warp reads along a row of the picture.
+  float column[fused_height + 2 * radius];
+#pragma unroll
+  for (int y = 0; y < fused_height + 2 * radius; ++y)
+    column[y] = in.nearest(left + threadIdx.x - radius, top + y - radius);
+#pragma unroll
+  for (int y = 0; y < fused_height; ++y) half_done[y][threadIdx.x] = weigh(column + y);
+  __syncthreads();
+
+  // Across: four neighbours for each thread, so that the block covers four rows at a time.
+  const int x = threadIdx.x % (fused_threads / 4) * 4;
+  if (x >= fused_width || left + x >= out.width) return;
+  const bool aligned = out.width % 4 == 0 && reinterpret_cast<uintptr_t>(out.data) % 16 == 0;
+  for (int y = threadIdx.x / (fused_threads / 4); y < min(fused_height, out.height - top); y += 4) {
+    float row[4 + 2 * radius], sums[4];
+#pragma unroll
+    for (int k = 0; k < 4 + 2 * radius; ++k) row[k] = half_done[y][x + k];
+#pragma unroll
+    for (int k = 0; k < 4; ++k) sums[k] = weigh(row + k);
+    if (aligned) {  // one 16-byte store
+      *reinterpret_cast<float4*>(&out.data[(top + y) * out.width + left + x]) =
+          make_float4(sums[0], sums[1], sums[2], sums[3]);
+    } else {
+      for (int k = 0; k < 4; ++k) out.set_if_inside(left + x + k, top + y, sums[k]);
+    }
+  }
+}
+
+dim3 tiles_over(Plane plane, int width, int height) {
+  return dim3(lc::ceil_div(plane.width, width), lc::ceil_div(plane.height, height));
+}
+
+// Call set_weights first. `in` and `out` have the same size, and must not overlap.
+void blur(Plane in, Plane out, cudaStream_t stream = nullptr) {
+  blur_fused<<<tiles_over(in, fused_width, fused_height), fused_threads, 0, stream>>>(in, out);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+// %%
+// ## Results
+//
+// ```{chart} time
+// :x: milliseconds (shorter is better)
+// :peer: copy
+// :format: .2f
+// ```
+//
+// The fused kernel runs at {value}`vs_peer:.2f` times the speed of a copy, while doing 34
+// multiplications and additions for each pixel. For filters of other sizes and pixel types, look at
+// [NPP](https://docs.nvidia.com/cuda/npp/), the toolkit's image library, before writing your own.
+//
+// ```{output} speed
+// ```
+//
+// ## Your own picture
+//
+// The pictures at the top came from this function. To run it on a PNG or JPEG:
+//
+// ```console
+// $ litcuda run examples/images/blur.cu -- --input photo.jpg --output blurred.png --sigma 2
+// ```
+
+lc::Image blur_image(lc::Image image, float sigma) {
+  set_weights(gaussian(sigma));
+  lc::DeviceBuffer<float> in(image.pixels.size()), out(in.size());
+  for (const auto colour : {&lc::Rgb::r, &lc::Rgb::g, &lc::Rgb::b}) {
+    in.upload(lc::channel<float>(image, colour));
+    blur({in.data(), image.width, image.height}, {out.data(), image.width, image.height});
+    const std::vector<float> levels = out.download();
+    for (size_t i = 0; i < levels.size(); ++i) image.pixels[i].*colour = std::lround(levels[i]);
+  }
+  return image;
+}
+
+// %% [fold] Checks, benchmark and main
+
+// The definition, in double precision, for one pixel of a picture that `input(index)` describes.
+template <class Input>
+double reference(Input input, int width, int height, const Weights& weights, int pixel) {
+  double sum = 0;
+  for (int j = 0; j < taps; ++j)
+    for (int i = 0; i < taps; ++i)
+      sum += double{weights[j]} * weights[i] *
+             input(std::clamp(pixel / width + j - radius, 0, height - 1) * width +
+                   std::clamp(pixel % width + i - radius, 0, width - 1));
+  return sum;
+}
+
+// Checks each method on random pixels, and hands it to `visit(name, launch)`.
+template <class Visit>
+void check_methods(int width, int height, Visit visit) {
+  Weights weights = gaussian(3);
+  for (int k = 0; k < taps; ++k)
+    weights[k] += 0.002f * k;  // lopsided, so that a mirror image fails
+  set_weights(weights);
+  const lc::DeviceBuffer<float> weight_buffer(std::vector(weights.begin(), weights.end()));
+  const float* pointer = weight_buffer.data();
+  const int n = width * height;
+  auto pixels = lc::random_buffer<float>(n, 1);
+  lc::DeviceBuffer<float> between(n), result(n);
+  const Plane in{pixels.data(), width, height}, half{between.data(), width, height},
+      out{result.data(), width, height};
+
+  // A small picture is compared whole, and a large one at its start, middle and end.
+  const int count = std::min(n, 40'000);
+  const auto starts = n == count ? std::vector{0} : std::vector{0, n / 2 - count / 2, n - count};
+  const auto input = [](int i) { return lc::random_value<float>(i, 1); };
+  std::vector<std::vector<double>> want(starts.size());
+  for (size_t s = 0; s < starts.size(); ++s)
+    for (int i = 0; i < count; ++i)
+      want[s].push_back(reference(input, width, height, weights, starts[s] + i));
+
+  const auto method = [&](const std::string& name, auto launch) {
+    between.fill_bytes(0xff);
+    result.fill_bytes(0xff);
+    visit(name, launch);
+    for (size_t s = 0; s < starts.size(); ++s)
+      lc::expect_close(name + " of " + std::to_string(width) + " x " + std::to_string(height),
+                       result.download(starts[s], count), want[s],
+                       lc::tolerance<float>(taps * taps));
+  };
+  const dim3 block(tile_side, tile_rows), grid = tiles_over(in, tile_side, tile_rows);
+  const auto in_tiles = [&](auto source) {
+    blur_tile<1, 0><<<tiles_over(in, tile_side, tile_side), block>>>(in, half, source);
+    blur_tile<0, 1><<<tiles_over(in, tile_side, tile_side), block>>>(half, out, source);
+  };
+  method("square", [&] { blur_square<<<grid, block>>>(in, out, pointer); });
+  method("separable", [&] {
+    blur_line<1, 0><<<grid, block>>>(in, half, pointer);
+    blur_line<0, 1><<<grid, block>>>(half, out, pointer);
+  });
+  method("halo tiles", [&] { in_tiles(pointer); });
+  method("constant weights", [&] { in_tiles(ConstantWeights{}); });
+  method("fused", [&] { blur(in, out); });
+}
+
+void benchmark(int width, int height) {
+  lc::section("speed");
+  std::printf("%d x %d floats, radius %d\n", width, height, radius);
+  double speed = 0;
+  const auto measure = [&](const std::string& name, auto launch) {
+    const double ms = lc::time_gpu_ms(launch);
+    speed = lc::giga_per_second(2.0 * sizeof(float) * width * height, ms);
+    std::printf("%-17s %7.3f ms %7.1f GB/s\n", name.c_str(), ms, speed);
+    lc::bar("time", name, ms);
+  };
+  check_methods(width, height, measure);
+  const double fused = speed;
+  const auto from = lc::random_buffer<float>(width * height, 1);
+  lc::DeviceBuffer<float> to(from.size());
+  measure("copy", [&] {
+    CUDA_CHECK(cudaMemcpyAsync(to.data(), from.data(), to.bytes(), cudaMemcpyDeviceToDevice));
+  });
+  lc::versus_peer(fused, "a copy of the image", speed, "GB/s");
+}
+
+// Compares a spread of pixels, allowing for the rounding to whole levels.
+void check_picture(const lc::Image& image, const lc::Image& blurred, float sigma) {
+  const int n = image.width * image.height;
+  for (const auto colour : {&lc::Rgb::r, &lc::Rgb::g, &lc::Rgb::b})
+    for (int i = 0; i < n; i += n / 100 + 1) {
+      const auto input = [&](int pixel) { return image.pixels[pixel].*colour; };
+      const double want = reference(input, image.width, image.height, gaussian(sigma), i);
+      lc::expect("blurred picture", std::abs(blurred.pixels[i].*colour - want) < 0.501);
+    }
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  const std::string input = arguments.text("--input", "", "a PNG or JPEG to blur");
+  const std::string output = arguments.text("--output", "blurred.png", "the PNG to write");
+  const auto sigma = arguments.number<float>("--sigma", 3, 0.1f, 4, "width of the bell in pixels");
+  arguments.done();
+
+  const lc::Image image = input.empty() ? lc::sample_image() : lc::read_image(input);
+  if (image.height > 65535 * fused_height)  // a grid is at most 65535 blocks high
+    lc::fail("%s is too large: the limit is %d rows", input.c_str(), 65535 * fused_height);
+  const lc::Image blurred = blur_image(image, sigma);
+  check_picture(image, blurred, sigma);
+  lc::write_png(output, blurred);
+  lc::section("checks");
+  std::printf("blurred %d x %d pixels into %s\n", image.width, image.height, output.c_str());
+  if (!input.empty()) return 0;
+  lc::save_picture("original", image.pixels, image.width, image.height);
+  lc::save_picture("blurred", blurred.pixels, image.width, image.height);
+
+  const int shapes[][2] = {{1, 1}, {3, 70}, {115, 37}, {228, 67}};
+  for (const auto& [width, height] : shapes)
+    check_methods(width, height, [](const std::string&, auto launch) { launch(); });
+  std::printf("%zu values are right\n", lc::values_compared());
+  if (!arguments.quick()) benchmark(8192, lc::shrink_to_fit(8192, 3 * 8192 * sizeof(float)));
+}
+
+// %%
+// ```{output} checks
+// ```
+//
+// ## Things to try
+//
+// - Set `fused_height` to 8. What share of the loads is halo now, and what happens to the time?
+// - Make `nearest` mirror the picture at its edges, or wrap around. Change `reference` to match.
+// - Sharpen instead: store twice the original pixel minus the blurred one.
