@@ -6,7 +6,18 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from litcuda import __version__
-from litcuda.sphinx import catalogue, figures, highlight, maths, outputs, pages, site, written
+from litcuda.sphinx import (
+    catalogue,
+    figures,
+    highlight,
+    interactive_chart,
+    maths,
+    outputs,
+    pages,
+    player,
+    site,
+    written,
+)
 
 STATIC = Path(__file__).parent / "static"
 
@@ -16,6 +27,8 @@ def setup(app: Sphinx) -> ExtensionMetadata:
         app.setup_extension(extension)
     for part in (site, pages, outputs, figures, catalogue, highlight, maths, written):
         part.setup(app)
+    player.setup(app)
+    interactive_chart.setup(app)
     app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
     app.add_css_file("litcuda.css")
     return {"version": __version__, "parallel_read_safe": True, "parallel_write_safe": True}
