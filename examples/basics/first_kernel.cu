@@ -1,0 +1,282 @@
+// %%
+// ---
+// summary: Run a function on a GPU, meet threads, blocks and warps, and compile for your card.
+// order: 10
+// ---
+// # Your first kernel
+//
+// A CPU has a few large cores, each built to finish one stream of instructions as soon as possible.
+// A GPU spends its transistors on thousands of small arithmetic units instead. Any one of them is
+// slow, but when the same work has to be done on a great many items, together they are far ahead.
+//
+// ```{diagram} first_kernel_machines
+// :alt: A CPU with four large cores and a GPU with many small units. Each has its own memory.
+// CUDA calls the CPU the *host* and the GPU the *device*. A multiprocessor is the GPU's counterpart
+// of a core.
+// ```
+//
+// CUDA is C++ with a few additions, which let one file hold the code for both. Three things differ
+// from the programs that you know, and this lesson shows each of them:
+//
+// - **You write the work of one thread**, and ask for thousands or millions of threads.
+// - **The GPU works on its own time.** The CPU queues work for it, and carries on.
+// - **The GPU has its own memory.** Data has to be copied there and back.
+//
+// Like every page here, this one is a whole program, and the output on it comes from running that
+// program. Names that start with `lc::` belong to this site's small helper headers, not to CUDA.
+
+// %% [fold] Includes
+
+#include "arguments.cuh"
+#include "device_buffer.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "timer.cuh"
+
+// %%
+// ## Hello from six threads
+//
+// A function marked `__global__` is a *kernel*: the host starts it, and the device runs it. It
+// returns `void`, because the host will not be waiting for a result.
+
+__global__ void say_hello() { printf("block %u, thread %u\n", blockIdx.x, threadIdx.x); }
+
+// %%
+// To *launch* a kernel, call it with two numbers in triple angle brackets: how many *blocks* of
+// threads you want, and how many threads in each block. Every thread runs the whole function with
+// the same arguments. Threads differ only in two built-in variables: `blockIdx.x` is the number of
+// a thread's block, and `threadIdx.x` is its number within that block.
+
+void greet() {
+  say_hello<<<2, 3>>>();
+  CUDA_CHECK(cudaGetLastError());  // was the launch accepted?
+  std::printf("the host carries on\n");
+  CUDA_CHECK(cudaDeviceSynchronize());  // waits for the device, and prints what it has to say
+  std::printf("the kernel has finished\n");
+}
+
+// %%
+// ```{output} hello
+// ```
+//
+// The launch only puts the kernel in a queue. Without `cudaDeviceSynchronize`, the program could
+// end before a single thread had spoken. The blocks may report in either order.
+//
+// CUDA functions throw no exceptions. They return an error code, and `CUDA_CHECK` is our macro that
+// stops the program with a message unless the code means success. Put it around every call;
+// [checking for errors](error_checking.cu) shows what happens otherwise.
+//
+// ## Threads, blocks and warps
+//
+// Why two numbers, and not just a count of threads? Because that is how the hardware hands out
+// work.
+//
+// ```{diagram} first_kernel_grid
+// :alt: Blocks of a grid are dealt to multiprocessors. One block of 80 threads is cut into warps.
+// You choose the grid and the blocks. The GPU chooses where and when each block runs, and cuts it
+// into warps.
+// ```
+//
+// The grid
+// : All the blocks of one launch. They run in any order, as many at once as there is room for. So
+//   the same program suits a small card and a large one, and no block may count on another having
+//   run.
+//
+// A block
+// : Up to 1024 threads that run on one multiprocessor. They can wait for each other and share a
+//   little fast memory, as later lessons do.
+//
+// A warp
+// : 32 neighbouring threads of a block. The multiprocessor gives one instruction to a whole warp at
+//   a time. If its threads disagree at an `if`, the warp takes both branches in turn, with some
+//   threads idle in each. A block of 80 threads takes up three warps and wastes half of the last,
+//   so make blocks a multiple of 32. A good first choice is 256.
+//
+// A multiprocessor holds dozens of warps. While one waits for memory, or for its last result,
+// another runs, and switching costs nothing. That is why a GPU wants many more threads than it has
+// arithmetic units.
+//
+// ## A kernel with a result
+//
+// Here is some work to share out: scramble each of the numbers from 1 to `n`, by putting it through
+// many rounds of a simple random number generator. A kernel can call only functions marked
+// `__device__`. Adding `__host__` compiles this one for the CPU as well.
+
+__host__ __device__ unsigned scramble(unsigned x, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    x ^= x << 13;
+    x ^= x >> 17;
+    x ^= x << 5;
+  }
+  return x;
+}
+
+void scramble_on_cpu(unsigned* results, int n, int rounds) {
+  for (int i = 0; i < n; ++i) results[i] = scramble(i + 1, rounds);
+}
+
+// %%
+// The kernel is that last loop with the `for` taken away. Each thread works out which `i` is its
+// own: `blockDim.x` is the number of threads in a block, so thread 5 of block 2, in blocks of 256,
+// takes element 517. Threads come only in whole blocks, and any that are left over must do nothing.
+
+__global__ void scramble_each(unsigned* results, int n, int rounds) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) results[i] = scramble(i + 1, rounds);
+}
+
+// %%
+// The kernel cannot write into a `std::vector`, whose elements are in the host's memory. So
+// allocate device memory with `cudaMalloc`, and fetch the results with `cudaMemcpy`, which first
+// waits for the kernel.
+
+std::vector<unsigned> scramble_on_gpu(int n, int rounds) {
+  const size_t bytes = n * sizeof(unsigned);
+  unsigned* device_results = nullptr;
+  CUDA_CHECK(cudaMalloc(&device_results, bytes));
+
+  const int blocks = (n + 255) / 256;  // rounds up
+  scramble_each<<<blocks, 256>>>(device_results, n, rounds);
+  CUDA_CHECK(cudaGetLastError());
+
+  std::vector<unsigned> results(n);
+  CUDA_CHECK(cudaMemcpy(results.data(), device_results, bytes, cudaMemcpyDeviceToHost));
+  CUDA_CHECK(cudaFree(device_results));
+  return results;
+}
+
+// %%
+// ```{output} checks
+// ```
+//
+// How long does the kernel take as `n` grows? Both axes of this chart are logarithmic.
+//
+// ```{chart} time
+// :x: Numbers to scramble
+// :y: Milliseconds
+// :log: xy
+// :peer: one CPU core
+// The CPU's line dips where its compiler starts to do several numbers with each instruction.
+// ```
+//
+// For a single number the GPU takes {value}`one_thread:.1f` times as long as the CPU: one GPU
+// thread is a poor processor. But the CPU's time grows with every number, while the GPU's line
+// stays flat for as long as new threads find idle hardware. It does {value}`many:,.0f` numbers in
+// {value}`many_threads:.2f` times the time that it needs for one. A GPU program is fast when it has
+// enough threads to reach the sloping part of that line.
+//
+// ## Asking the device
+//
+// Cards differ, so ask for their sizes and limits instead of writing them into your code. Devices
+// are numbered from 0, and a program uses device 0 unless it calls `cudaSetDevice`.
+
+void describe_device() {
+  int count = 0;
+  CUDA_CHECK(cudaGetDeviceCount(&count));
+  cudaDeviceProp device;
+  CUDA_CHECK(cudaGetDeviceProperties(&device, 0));
+  std::printf("device 0 of %d       %s\n", count, device.name);
+  std::printf("compute capability  %d.%d\n", device.major, device.minor);
+  std::printf("memory              %.1f GB\n", device.totalGlobalMem * 1e-9);
+  std::printf("multiprocessors     %d\n", device.multiProcessorCount);
+  std::printf("threads in a warp   %d\n", device.warpSize);
+  std::printf("threads in a block  up to %d\n", device.maxThreadsPerBlock);
+  std::printf("threads at once     up to %d\n",
+              device.multiProcessorCount * device.maxThreadsPerMultiProcessor);
+}
+
+// %%
+// ```{output} device
+// ```
+//
+// ## Compiling, and choosing `-arch`
+//
+// CUDA files end in `.cu`, and their compiler is `nvcc`, from NVIDIA's
+// [CUDA Toolkit](https://developer.nvidia.com/cuda-downloads). It compiles the device code itself,
+// and passes the rest to your usual C++ compiler. From a checkout of this project:
+//
+// ```bash
+// nvcc -O3 -arch=native -Isnippets examples/basics/first_kernel.cu -o first_kernel
+// ./first_kernel
+// ```
+//
+// With no GPU, `litcuda run examples/basics/first_kernel.cu -- --quick` runs the same program on a
+// [stand-in for one](../../cpu-device.md).
+//
+// GPUs do not share one instruction set. The *compute capability* printed above names a card's, and
+// `-arch` says which to compile for: 9.0 is written `sm_90`.
+//
+// | Cards | Option |
+// |---|---|
+// | The ones in this machine | `-arch=native` |
+// | T4, RTX 20 series | `-arch=sm_75` |
+// | A100 | `-arch=sm_80` |
+// | RTX 30 series | `-arch=sm_86` |
+// | L4, RTX 40 series | `-arch=sm_89` |
+// | H100, H200 | `-arch=sm_90` |
+// | B200 | `-arch=sm_100` |
+// | RTX 50 series | `-arch=sm_120` |
+// | Any that the toolkit knows, for a program that you hand out | `-arch=all-major` |
+//
+// `-arch=sm_80` puts two things into the program: machine code, which runs on any card of
+// capability 8.x, and *PTX*, a portable assembly language. On a newer card, the driver compiles the
+// PTX when the program runs, provided that the driver is as recent as the toolkit. Nothing helps an
+// **older** card. There the program starts as usual, and each launch fails with "no kernel image is
+// available for execution on the device".
+
+// %% [fold] Checks, timing and main
+
+void check(int n, int rounds) {
+  std::vector<unsigned> want(n);
+  scramble_on_cpu(want.data(), n, rounds);
+  lc::expect_equal("scramble", scramble_on_gpu(n, rounds), want);
+}
+
+void time_both() {
+  constexpr int rounds = 10'000, most = 1 << 22, most_on_cpu = 1 << 11, many = 1 << 14;
+  std::vector<unsigned> on_cpu(most_on_cpu);
+  lc::DeviceBuffer<unsigned> on_gpu(most);
+  double first_gpu_ms = 0;
+  for (int n = 1; n <= most; n *= 2) {
+    const double gpu_ms = lc::time_gpu_ms(
+        [&] { scramble_each<<<lc::ceil_div(n, 256), 256>>>(on_gpu.data(), n, rounds); }, 5);
+    lc::expect("the last number", on_gpu.download(n - 1, 1)[0] == scramble(n, rounds));
+    lc::point("time", "GPU", n, gpu_ms);
+    if (n == 1) first_gpu_ms = gpu_ms;
+    if (n == many) lc::measurement("many_threads", gpu_ms / first_gpu_ms);
+    if (n > most_on_cpu) continue;
+    const double cpu_ms = lc::time_host_ms([&] { scramble_on_cpu(on_cpu.data(), n, rounds); });
+    lc::point("time", "one CPU core", n, cpu_ms);
+    if (n == 1) lc::measurement("one_thread", gpu_ms / cpu_ms);
+  }
+  lc::expect_equal("the timed numbers", on_gpu.download(0, most_on_cpu), on_cpu);
+  lc::value("many", many);
+}
+
+int main(int argc, char** argv) {
+  const lc::Arguments arguments(argc, argv);
+  arguments.done();
+  lc::section("hello");
+  greet();
+  lc::section("device");
+  describe_device();
+
+  // Host and device share `scramble`, so check it against one known answer too.
+  lc::expect_equal("one round", scramble_on_gpu(1, 1), {0x42021});
+  for (const int n : {1, 255, 256, 257, 10'000}) check(n, 2 + n % 7);
+  if (!arguments.quick()) time_both();
+  lc::section("checks");
+  std::printf("%zu numbers from the GPU match the CPU's\n", lc::values_compared());
+}
+
+// %%
+// ## Things to try
+//
+// 1. Launch `say_hello` with 8 blocks of 1 thread, and then with 1 block of 70. Which lines keep
+//    their order? Can you see the warps?
+// 2. Ask for 2000 threads in a block. Then remove the `CUDA_CHECK(cudaGetLastError())` as well, and
+//    see how quietly a launch can fail.
+// 3. Compile for a newer card than you have, and run the program.
+//
+// The next lesson, [vector addition](vector_add.cu), sends data to the GPU, and asks when that
+// pays.
