@@ -1,0 +1,379 @@
+// %%
+// ---
+// summary: Transpose a matrix of any shape as fast as cuBLAS, through a tile in shared memory.
+// order: 20
+// prerequisites: [basics/grid_2d, memory/coalescing]
+// runs:
+//   traffic: {args: [--once], device: cpu, profile: true}
+// ---
+// # Matrix transpose
+//
+// A transpose turns rows into columns. It does no arithmetic, and moves exactly the bytes that a
+// copy moves, so it ought to be as fast as a copy. The obvious kernel is several times slower.
+// Closing that gap takes three ideas that turn up in most fast kernels: shared memory, its banks,
+// and giving each thread more to do.
+//
+// ```{diagram} transpose_problem
+// :alt: A 3 by 5 matrix and its transpose. Neighbours in the input end up apart in the output.
+// Both matrices are stored row by row. Neighbours in one are a whole row apart in the other.
+// ```
+
+// %% [fold] Includes
+
+#include <functional>
+
+#include "arguments.cuh"
+#include "cublas_handle.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## The obvious kernel
+//
+// Give each element a thread, in blocks of 32 by 32. The input has `rows` rows of `columns`
+// elements, and the output is a separate array.
+
+constexpr int side = 32;
+
+__global__ void transpose_naive(const float* in, float* out, size_t rows, size_t columns) {
+  const size_t column = size_t{blockIdx.x} * side + threadIdx.x;
+  const size_t row = size_t{blockIdx.y} * side + threadIdx.y;
+  if (row < rows && column < columns) out[column * rows + row] = in[row * columns + column];
+}
+
+// %%
+// The memory that `cudaMalloc` gives, called *global* memory, is read and written in *sectors* of
+// 32 bytes. When the 32 threads of a warp load or store together, they make one *request*, and its
+// cost is the number of sectors that it touches. Thirty-two floats side by side fill four sectors.
+// Such an access is called [*coalesced*](coalescing.cu).
+//
+// Here a warp is one row of the block, so its load is coalesced. But it stores down a column, and
+// every thread lands in a different sector. The counts and pictures on this page come from running
+// the kernels on the [CPU device](../../cpu-device.md), which sees every address.
+//
+// ```{warp-picture} traffic
+// :kernel: transpose_naive
+// :space: global
+// What one warp of the obvious kernel touches. A *lane* is one thread of the warp.
+// ```
+//
+// ```{profile} traffic
+// :kernel: transpose_naive
+// ```
+//
+// The result is {value}`bandwidth/naive:,.0f` GB/s, on a card that copies at
+// {value}`bandwidth/plain copy:,.0f`. Swapping the roles of `x` and `y` would only move the problem
+// from the store to the load. As long as a thread writes the element that it read, one of the two
+// must be scattered.
+//
+// ## A tile in shared memory
+//
+// So let the threads trade elements. *Shared memory* is a small, fast memory inside each
+// multiprocessor. An array declared `__shared__` exists once for each block: all of the block's
+// threads see it, it starts with no particular contents, and it is gone when the block ends. With
+// its size fixed at compile time, as here, it is called *static*, and can be up to 48 KiB. The
+// [next lesson](dynamic_shared.cu) chooses the size at run time.
+//
+// The block copies a square *tile* of the input into shared memory, row by row. Then it writes the
+// output, also row by row, taking each row from a column of the tile. The awkward direction is
+// still there, but it has moved to a memory that has no sectors. The work is in a `__device__`
+// function, one that kernels can call, because the next kernel will use it too.
+//
+// ```{diagram} transpose_tile
+// :alt: A tile goes from the top right of the input, through shared memory, to the bottom left.
+// Two things are transposed: the elements within a tile, and the tile's place in the matrix.
+// ```
+
+template <int pitch>  // the length of a row of the tile
+__device__ void through_tile(float (&tile)[side][pitch], const float* in, float* out, size_t rows,
+                             size_t columns) {
+  const size_t top = size_t{blockIdx.y} * side, left = size_t{blockIdx.x} * side;
+  const unsigned x = threadIdx.x, y = threadIdx.y;
+  if (top + y < rows && left + x < columns) tile[y][x] = in[(top + y) * columns + left + x];
+  __syncthreads();
+  if (left + y < columns && top + x < rows) out[(left + y) * rows + top + x] = tile[x][y];
+}
+
+__global__ void transpose_tiled(const float* in, float* out, size_t rows, size_t columns) {
+  __shared__ float tile[side][side];
+  through_tile(tile, in, out, rows, columns);
+}
+
+// %%
+// A thread now reads an element that another thread stored, and warps run in no fixed order.
+// `__syncthreads()` is a *barrier*: no thread of the block goes past it until all have reached it.
+// Notice that threads outside the matrix do not return early. At an edge, a thread with nothing to
+// load may still have something to store, which is why the two halves have different guards.
+//
+// ```{profile} traffic
+// :kernel: transpose_tiled
+// ```
+//
+// Both global accesses are now coalesced, and the kernel moves {value}`bandwidth/tiled:,.0f` GB/s.
+// But the counts show a new cost, in reading the tile.
+//
+// ## One column of padding
+//
+// Shared memory is made of 32 *banks*. Successive 4-byte words lie in successive banks, wrapping
+// round after 32, and each bank delivers one word at a time. If the threads of a warp want
+// different words from one bank, they take turns: a *bank conflict*. A row of our tile is exactly
+// 32 words, so a whole column lies in one bank, and reading it takes 32 turns.
+//
+// ```{warp-picture} traffic
+// :kernel: transpose_tiled
+// :space: shared
+// :access: load
+// One warp reads a column of the tile.
+// ```
+//
+// The cure is to make each row one word longer, and never use that word. Each row then starts one
+// bank later than the row above.
+//
+// ```{diagram} transpose_banks
+// :alt: With rows of four words, a column stays in one bank. With rows of five, it visits all four.
+// The bank of each word, if there were only four banks. The grey column is the padding.
+// ```
+
+__global__ void transpose_padded(const float* in, float* out, size_t rows, size_t columns) {
+  __shared__ float tile[side][side + 1];
+  through_tile(tile, in, out, rows, columns);
+}
+
+// %%
+// ```{warp-picture} traffic
+// :kernel: transpose_padded
+// :space: shared
+// :access: load
+// The same read, from the padded tile.
+// ```
+//
+// ```{profile} traffic
+// :kernel: transpose_padded
+// ```
+//
+// That `+ 1` brings the kernel to {value}`bandwidth/padded:,.0f` GB/s.
+//
+// ## More work for each thread
+//
+// Every access is now as cheap as it can be, and the kernel is still short of a copy. The reason is
+// the one we met in [vector addition](../basics/vector_add.cu): too few loads are under way at
+// once. Each thread asks for four bytes and then waits, first for them and then at the barrier. The
+// last kernel changes two things.
+//
+// **Eight elements for each thread.** A block of 32 by 16 threads moves a tile of 64 by 64. Each
+// thread issues all eight of its loads before it uses any, so their waits overlap. The loops have
+// constant bounds and `#pragma unroll` writes them out in full, which lets the compiler keep
+// `held` in registers. The loads are still single floats: unlike `float4`, they need no alignment,
+// so one kernel serves every shape.
+//
+// **Tiles in the order of the output.** Blocks tend to start in the order of their index. If
+// successive blocks go *down* the input, they write successive pieces of the same output rows at
+// about the same time. Numbering the tiles ourselves, in a 1D grid, also lifts the limit of 65,535
+// blocks along `y`.
+
+constexpr int big_side = 64, warps = 16;
+enum class Order { across, down };
+
+template <Order order>
+__global__ void transpose_tuned(const float* in, float* out, size_t rows, size_t columns,
+                                unsigned tiles_in_line) {
+  __shared__ float tile[big_side][big_side + 1];
+  const size_t fast = blockIdx.x % tiles_in_line, slow = blockIdx.x / tiles_in_line;
+  const size_t top = (order == Order::down ? fast : slow) * big_side;
+  const size_t left = (order == Order::down ? slow : fast) * big_side;
+
+  // A thread's elements: `per_row` of them, 32 apart, in each of several rows, `warps` apart.
+  constexpr int per_row = big_side / 32, per_thread = per_row * big_side / warps;
+  const auto x = [](int i) { return threadIdx.x + i % per_row * 32; };
+  const auto y = [](int i) { return threadIdx.y + i / per_row * warps; };
+
+  float held[per_thread];
+#pragma unroll
+  for (int i = 0; i < per_thread; ++i) {
+    const size_t row = top + y(i), column = left + x(i);
+    held[i] = row < rows && column < columns ? in[row * columns + column] : 0;
+  }
+#pragma unroll
+  for (int i = 0; i < per_thread; ++i) tile[y(i)][x(i)] = held[i];
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < per_thread; ++i) {
+    const size_t row = top + x(i), column = left + y(i);
+    if (row < rows && column < columns) out[column * rows + row] = tile[x(i)][y(i)];
+  }
+}
+
+// Queues the transpose of a row-major matrix. `in` and `out` must not overlap.
+template <Order order = Order::down>
+void transpose(const float* in, float* out, size_t rows, size_t columns) {
+  if (rows == 0 || columns == 0) return;
+  const size_t down = lc::ceil_div(rows, big_side), across = lc::ceil_div(columns, big_side);
+  transpose_tuned<order><<<down * across, dim3(32, warps)>>>(in, out, rows, columns,
+                                                             order == Order::down ? down : across);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+// %%
+// ## The library call
+//
+// cuBLAS has no function named transpose. `cublasSgeam` computes $C = \alpha A + \beta B$ and can
+// transpose either input on the way, so $\alpha = 1$ and $\beta = 0$ does it. cuBLAS stores
+// matrices by columns. It therefore sees our input as having `columns` rows, and the output as
+// having `rows` rows. The number after each pointer is the distance from one of its columns to the
+// next.
+
+void transpose_with_cublas(cublasHandle_t blas, const float* in, float* out, int rows,
+                           int columns) {
+  const float one = 1, zero = 0;
+  CUBLAS_CHECK(cublasSgeam(blas, CUBLAS_OP_T, CUBLAS_OP_N, rows, columns, &one, in, columns, &zero,
+                           out, rows, out, rows));
+}
+
+// %% [fold] Checks, benchmarks and main
+
+using Transpose = std::function<void(const float*, float*, size_t, size_t)>;
+using Versions = std::vector<std::pair<std::string, Transpose>>;
+
+Versions simple_versions() {
+  const auto launcher = [](auto* kernel) {
+    return [=](const float* in, float* out, size_t rows, size_t columns) {
+      const dim3 grid(lc::ceil_div(columns, side), lc::ceil_div(rows, side));
+      kernel<<<grid, dim3(side, side)>>>(in, out, rows, columns);
+      CUDA_CHECK(cudaGetLastError());
+    };
+  };
+  return {{"naive", launcher(transpose_naive)},
+          {"tiled", launcher(transpose_tiled)},
+          {"padded", launcher(transpose_padded)}};
+}
+
+// The input comes from seed 1. Checks a small output whole, and a large one in 65 stretches.
+void check_output(const std::string& name, const lc::DeviceBuffer<float>& out, size_t rows,
+                  size_t columns) {
+  const size_t gaps = out.size() <= 1 << 20 ? 0 : 64, count = gaps ? 1 << 14 : out.size();
+  for (size_t part = 0; part <= gaps; ++part) {
+    const size_t first = gaps ? (out.size() - count) * part / gaps : 0;
+    std::vector<float> want;
+    for (size_t i = first; i < first + count; ++i)
+      want.push_back(lc::random_value<float>(i % rows * columns + i / rows, 1));
+    lc::expect_equal(name, out.download(first, count), want);
+  }
+}
+
+void check_shape(const Versions& versions, size_t rows, size_t columns) {
+  const lc::DeviceBuffer<float> in(lc::random_vector<float>(rows * columns, 1));
+  lc::DeviceBuffer<float> out(in.size());
+  for (const auto& [name, version] : versions) {
+    out.fill_bytes(0xff);
+    version(in.data(), out.data(), rows, columns);
+    check_output(name, out, rows, columns);
+  }
+}
+
+void benchmark(const std::string& chart, const Versions& versions, size_t rows, size_t columns) {
+  const auto in = lc::random_buffer<float>(rows * columns, 1);
+  lc::DeviceBuffer<float> out(in.size());
+  lc::section(chart);
+  std::printf("%zu x %zu\n", rows, columns);
+  const auto measure = [&](const std::string& name, auto work) {
+    out.fill_bytes(0xff);
+    const double ms = lc::time_gpu_ms(work), rate = lc::giga_per_second(2.0 * in.bytes(), ms);
+    std::printf("%-14s %7.3f ms %6.0f GB/s\n", name.c_str(), ms, rate);
+    lc::bar(chart, name, rate);
+    return rate;
+  };
+  double ours = 0;
+  for (const auto& version : versions) {
+    const std::string& name = version.first;
+    const double rate =
+        measure(name, [&] { version.second(in.data(), out.data(), rows, columns); });
+    check_output(name, out, rows, columns);
+    if (name == "tuned, down") ours = rate;
+    if (name == "cublasSgeam" && chart == "bandwidth") lc::versus_peer(ours, name, rate, "GB/s");
+  }
+  measure("plain copy", [&] {
+    CUDA_CHECK(cudaMemcpyAsync(out.data(), in.data(), in.bytes(), cudaMemcpyDeviceToDevice));
+  });
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  constexpr size_t usual = 16384, most = 2'000'000;  // the simple kernels' grids stop soon after
+  size_t rows = arguments.number<size_t>("--rows", usual, 1, most, "of the timed matrix");
+  const size_t columns = arguments.number<size_t>("--columns", usual, 1, most, "of the same");
+  const bool once = arguments.flag("--once", "launch each kernel once, for a profiler");
+  arguments.done();
+  if (rows == usual && columns == usual) rows = lc::shrink_to_fit(rows, 2 * usual * sizeof(float));
+  lc::require_device_bytes(2.0 * (rows + 1) * (columns + 1) * sizeof(float));
+
+  Versions versions = simple_versions();
+  versions.emplace_back("tuned, across", transpose<Order::across>);
+  versions.emplace_back("tuned, down", transpose<Order::down>);
+  if (once) {
+    check_shape(versions, 64, 128);
+  } else {
+    const lc::BlasHandle blas;
+    versions.emplace_back("cublasSgeam", [&](const float* in, float* out, size_t m, size_t n) {
+      transpose_with_cublas(blas, in, out, m, n);
+    });
+    constexpr size_t shapes[][2] = {{1, 1}, {1, 70}, {70, 1}, {64, 128}, {33, 31}, {131, 197}};
+    for (const auto& [m, n] : shapes) check_shape(versions, m, n);
+    if (!arguments.quick()) {
+      check_shape({{"very wide", transpose<>}}, 2, 5'000'001);
+      check_shape({{"very tall", transpose<>}}, 5'000'001, 2);
+      benchmark("bandwidth", versions, rows, columns);
+      benchmark("odd_shape", versions, rows + 1, columns + 1);
+    }
+  }
+  lc::section("checks");
+  std::printf("%zu elements are in the right place\n", lc::values_compared());
+}
+
+// %%
+// ## Results
+//
+// Bandwidth counts each element twice, once read and once written.
+//
+// ```{chart} bandwidth
+// :x: GB/s (higher is better)
+// :peer: cublasSgeam; plain copy
+// ```
+//
+// ```{output} bandwidth
+// ```
+//
+// The tuned kernel runs at {value}`vs_peer:.2f` times the speed of cuBLAS. The copy, which
+// rearranges nothing, shows how little is left to gain.
+//
+// Round sizes flatter a transpose. With one more row and one more column, most rows no longer
+// start at the start of a sector:
+//
+// ```{chart} odd_shape
+// :x: GB/s (higher is better)
+// :peer: cublasSgeam; plain copy
+// ```
+//
+// ```{output} odd_shape
+// ```
+//
+// A warp's 32 floats now straddle five sectors, and the sector at a tile's edge is written partly
+// by one block and partly by another. This is where the order of the tiles matters most. Going
+// down, those two blocks run at about the same time, which gives the cache a chance to join their
+// parts. If you control the layout, [pad each row](array_views.cu) to a multiple of 32 floats.
+//
+// ```{output} checks
+// ```
+//
+// The fastest transpose is still the one that you skip. If the next step is a matrix product,
+// cuBLAS can read either input as transposed, with no pass of its own.
+//
+// ## Things to try
+//
+// 1. Delete a `__syncthreads()`. Does the answer come out wrong every time? Then run the program
+//    with `--quick` under `compute-sanitizer --tool racecheck`, or on the CPU device.
+// 2. Pad the tile by 2 instead of 1. Work out how many turns a column takes, then check with
+//    `litcuda run --profile`.
+// 3. Remove the conflicts with no padding: keep element `[y][x]` of the tile at `[y][x ^ y]`. This
+//    is called *swizzling*, and fast matrix products rely on it.
