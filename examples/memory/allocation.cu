@@ -70,7 +70,8 @@ void trip_with_copies(unsigned* host, unsigned* device, size_t n) {
 // The largest upload moves {value}`pinned_upload:.0f` GB/s from pinned memory and
 // {value}`pageable_upload:.0f` GB/s from pageable. Small copies are slow from both, because each
 // call has a fixed cost: gather small arrays into one copy. Do not pin everything, since the rest
-// of the machine cannot use pinned pages.
+// of the machine cannot use pinned pages. Pinned memory is also what lets a copy [overlap with a
+// kernel](../streams/overlap.cu).
 //
 // ## Managed
 //

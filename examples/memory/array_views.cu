@@ -153,7 +153,7 @@ void is_it_zeroed() {
 // ```
 //
 // To clear only a view, use a kernel. One `cudaMemset` would clear the gaps too, and they may
-// belong to another view.
+// belong to another view. [Memory that is not zero](../pitfalls/not_zeroed.cu) shows the bug.
 //
 // ## Where does a view of a view count from?
 //

@@ -163,7 +163,8 @@ __global__ void use_both_kinds(int* number, int dynamic_ints) {
 // ```{output} limits
 // ```
 //
-// A refused launch does not run at all, and only `cudaGetLastError` says so.
+// A [refused launch](../pitfalls/too_much_shared.cu) does not run at all, and only
+// `cudaGetLastError` says so.
 //
 // ## The cost: occupancy
 //
@@ -192,9 +193,9 @@ int blocks_per_multiprocessor(size_t shared_bytes) {
 // ```
 //
 // With one block, the same code has {value}`one_block:.0%` of its best speed. Large tiles pay when
-// a kernel uses each element many times, as a matrix product does. A transpose uses each once.
-// Shared memory is also taken from the same store as the multiprocessor's L1 cache, which shrinks
-// to make room.
+// a kernel uses each element many times, as a [matrix product](../patterns/matmul.cu) does. A
+// transpose uses each once. Shared memory is also taken from the same store as the multiprocessor's
+// L1 cache, which shrinks to make room.
 
 // %% [fold] Checks and benchmarks
 

@@ -133,7 +133,7 @@ __device__ void access_table(Word* table, Job job) {
 // ## Three places for the table
 //
 // In shared mode a block copies its table in, works on it and copies it out, so that the result
-// can be checked. The copies are timed too, but are small beside hundreds of accesses to each word.
+// can be checked. The copies are timed too, but are small beside the many accesses to each word.
 
 template <Access Kind>
 __global__ void in_global(Word* table, Job job) {
@@ -181,7 +181,6 @@ __global__ void in_dynamic_shared(Word* tables, Job job) {
 // ```
 // ```{output}
 // ```
-//
 // The largest table takes {value}`shared_updates:.0f` billion updates a second with a constant size
 // and {value}`run_time_updates:.0f` without. Global mode reaches {value}`global_updates:.1f`, and
 // there the remainder hardly matters: threads spend their time waiting for memory.
@@ -322,8 +321,8 @@ double measure(const Kind& kind, Table table, double share, double accesses, int
   // Many threads on few words would measure only how often they collide.
   const unsigned threads = std::clamp<size_t>(used / 128 * 32, 32, global ? 256 : 1024);
   // Reads gain from more waiting threads. A read followed by a write is fastest with fewer.
-  const size_t most = lc::device_attribute(cudaDevAttrMultiProcessorCount) *
-                      (global ? (kind.access == Access::read ? 8 : 2) : 1);
+  const size_t each = global ? (kind.access == Access::read ? 8 : 2) : 1024 / threads;
+  const size_t most = each * lc::device_attribute(cudaDevAttrMultiProcessorCount);
   const unsigned blocks = global ? std::clamp<size_t>(used / 4 / threads, 1, most) : most;
   const double per_thread = std::ceil(accesses * used / threads / (global ? blocks : 1));
   if (per_thread > UINT_MAX) lc::fail("that is too many accesses for one launch");
@@ -344,8 +343,10 @@ void report(const Kind& kind, Table table, double rate, bool csv) {
     std::printf("%s,%zu,%s,%s,%.2f,%d\n", where, bytes, known, kind.name, rate, update);
     return lc::point("sweep", kind.name, bytes * 0x1p-20, rate);
   }
-  std::printf("%-7s %6.5g %s  %-13s  %-10s  %10.1f%s\n", where, bytes / (global ? 0x1p20 : 0x1p10),
-              global ? "MiB" : "KiB", known, kind.name, rate, update ? "  verified" : "");
+  const int unit = (bytes >= 1 << 10) + (bytes >= 1 << 20);
+  std::printf("%-7s %6.5g %-3s  %-13s  %-10s  %10.1f%s\n", where, std::ldexp(bytes, -10 * unit),
+              std::array{"B", "KiB", "MiB"}[unit], known, kind.name, rate,
+              update ? "  verified" : "");
   if (update && global) lc::measurement("global_updates", rate);
   if (!update || global) return;
   lc::bar("shared", where + (" " + std::to_string(bytes / 1024)) + " KiB, " + known, rate);
@@ -435,7 +436,6 @@ int main(int argc, char** argv) {
 // ```{output}
 // :run: sweep
 // ```
-//
 // Multiply a global rate by 8 bytes and it is a small fraction of the card's bandwidth. Memory
 // moves [whole sectors](coalescing.cu), and the chips are fast only when one access is near the
 // last. If you can sort or bucket your keys so that neighbours go together, do.
