@@ -1,0 +1,82 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from litcuda import stand_in
+from litcuda.execute import mpi_start
+from litcuda.files import locked
+from litcuda.gpu import find_gpu
+from litcuda.toolkit import find_toolkit
+from litcuda.tree import BuildTree
+from tests.support import ROOT, Project, chromium
+
+
+@pytest.fixture(scope="session")
+def toolkit():
+    return find_toolkit(None)
+
+
+@pytest.fixture(scope="session")
+def cpu_device(toolkit):
+    """The environment in which a program runs on the CPU device."""
+    return {**os.environ, "LD_LIBRARY_PATH": str(stand_in.build(toolkit))}
+
+
+@pytest.fixture(scope="session")
+def site():
+    """The folder of this project's site, which `make test` builds first."""
+    folder = ROOT / "build" / "site"
+    assert (folder / "results.json").exists(), "run `make site` first"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def lesson_program():
+    """The job of a lesson's run, with its program built. It is the site's own, compiled once."""
+    tree = BuildTree(ROOT, "cmake")
+    with locked(tree.folder):
+        manifest = tree.configure(find_toolkit(find_gpu("auto")), {})
+    jobs = {(job.lesson, job.run.name): job for job in manifest.jobs()}
+
+    def built(lesson, run="main"):
+        job = jobs[lesson, run]
+        with locked(tree.folder):
+            assert tree.build([manifest.programs[str(job.stamp)]])
+        return job
+
+    return built
+
+
+@pytest.fixture
+def run_lesson(lesson_program, cpu_device, tmp_path):
+    """run_lesson("images/blur", "--quick", ranks=0, **options), in `tmp_path`."""
+
+    def run(lesson, *arguments, ranks=0, **options):
+        job = lesson_program(lesson)
+        start, environment = mpi_start(ranks)
+        return subprocess.run(
+            [*start, *job.command, *map(str, arguments)],
+            env={**(cpu_device if job.where == "cpu" else os.environ), **environment},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            **options,
+        )
+
+    return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A new small project, whose path has a space and an accent in it."""
+    return Project(Path(tmp_path) / "my projéct")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium())

@@ -1,0 +1,163 @@
+"""Plants bugs in a lesson's kernels, to show that its run notices them.
+
+    python -m tests.mutation CHAPTER/LESSON...
+
+A mutant that no run can tell from the lesson is listed, with the reason, in
+tests/equivalent_mutants/CHAPTER/LESSON.yaml.
+"""
+
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from litcuda import stand_in
+from litcuda.execute import mpi_start
+from litcuda.lesson import read_runs
+from litcuda.lexer import code_lines, directive, tokenize
+from litcuda.placement import place
+from litcuda.process import capture
+from litcuda.run_file import compile_command
+from litcuda.toolkit import find_toolkit
+
+ROOT = Path(__file__).parent.parent
+MUTANTS_A_LESSON = 10
+SECONDS = 40
+OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "+=": "-=", "-=": "+=", "*=": "+="}
+OPERATORS |= {"&&": "||", "||": "&&", "&": "|", "|": "&", "^": "&", "==": "!=", "!=": "=="}
+BOUNDS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+BARRIER = re.compile(r"__sync(threads|warp)\([^()]*\)(?=;)")
+PTX = re.compile(rb"\.address_size[^\0]*")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    kind: str
+    source: str
+    line: str
+    """The changed line, which names the mutant whatever happens to the prose."""
+
+
+def device_tokens(text, path):
+    """The tokens in the bodies of `__global__` and `__device__` functions."""
+    depth, announced = 0, False
+    for line in code_lines(tokenize(text, path)):
+        for token in [] if directive(line) else line:
+            if depth:
+                depth += (token.text == "{") - (token.text == "}")
+                yield token
+            elif token.text in ("__global__", "__device__", ";"):
+                announced = token.text != ";"
+            elif announced and token.text == "{":
+                depth, announced = 1, False
+
+
+def mutants_of(path):
+    """Every possible mutant, in a seeded order that takes the three kinds in turn."""
+    text = path.read_text()
+    kinds = {"operator": [], "bound": [], "barrier": []}
+    for token in device_tokens(text, path):
+        spaced = text[token.start - 1].isspace() and text[token.end].isspace()
+        if barrier := BARRIER.match(text, token.start):
+            kind, end, new = "barrier", barrier.end(), "(void)0"
+        elif spaced and token.text in OPERATORS | BOUNDS:
+            kind = "bound" if token.text in BOUNDS else "operator"
+            end, new = token.end, (OPERATORS | BOUNDS)[token.text]
+        else:
+            continue
+        source = text[: token.start] + new + text[end:]
+        line = source.split("\n")[token.line - 1].partition("//")[0].strip()
+        if kind == "barrier":
+            line = f"without barrier {len(kinds[kind]) + 1}"
+        kinds[kind].append(Mutant(kind, source, line))
+    for mutants in kinds.values():
+        random.Random(path.stem).shuffle(mutants)
+    while any(kinds.values()):
+        for kind in ("operator", "bound", "barrier", "operator"):
+            if kinds[kind]:
+                yield kinds[kind].pop()
+
+
+class Trial:
+    """Compiles versions of one lesson, and runs them on the CPU device as the build would."""
+
+    def __init__(self, lesson, folder):
+        self.path = ROOT / "examples" / f"{lesson}.cu"
+        self.folder = folder
+        self.toolkit = find_toolkit(None)
+        runs = read_runs(self.path)
+        self.main = runs["main"]
+        self.runs = [
+            replace(run, profile=False)
+            for run in runs.values()
+            if not run.fails
+            and run.compile_flags == self.main.compile_flags
+            and self._placed(run).where == "cpu"
+        ]
+
+    def _placed(self, run):
+        return place(run, self.path, None, self.toolkit, recording=False)
+
+    def compile(self, source):
+        """The program's PTX, or None if it does not compile."""
+        copy = self.folder / self.path.name
+        copy.write_text(source)
+        folders = [self.path.parent, ROOT / "snippets"]
+        command = compile_command(copy, self.main, folders, self.toolkit, self._placed(self.main))
+        command[command.index("-O3")] = "-O0"  # the host's level; device code stays optimised
+        if subprocess.run([*command, "-o", self.folder / "program"], capture_output=True).returncode:
+            return None
+        ptx = b"".join(PTX.findall((self.folder / "program").read_bytes()))
+        return re.sub(rb"\s*\.loc.*|_[0-9a-f]{8}(_\d+)?", b"", ptx)
+
+    def failure(self):
+        """Why the program last compiled fails, if it does."""
+        for run in self.runs:
+            start, environment = mpi_start(run.ranks)
+            environment |= stand_in.environment(stand_in.build(self.toolkit), run, Path())
+            command = [*start, self.folder / "program", *run.args, "--quick"]
+            ended = capture(command, SECONDS, self.folder, environment)
+            if ended.status or ended.overrun:
+                return ended.overrun or (ended.errors.strip() or ended.cause).splitlines()[0]
+        return None
+
+
+def try_mutants(lesson, count=MUTANTS_A_LESSON):
+    """Yields each mutant and why it failed, or None. One that changes no PTX does not count."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Trial(lesson, Path(folder))
+        if not trial.runs:
+            return
+        original = trial.compile(trial.path.read_text())
+        assert original is not None, f"{lesson} does not compile"
+        assert not (cause := trial.failure()), f"{lesson} fails as it is: {cause}"
+        for mutant in mutants_of(trial.path):
+            if trial.compile(mutant.source) not in (None, original):
+                yield mutant, trial.failure()
+                if (count := count - 1) == 0:
+                    return
+
+
+def equivalent_mutants(lesson):
+    path = ROOT / "tests" / "equivalent_mutants" / f"{lesson}.yaml"
+    return yaml.safe_load(path.read_text()) if path.exists() else {}
+
+
+def main(lessons):
+    survivors = 0
+    for lesson in lessons:
+        for mutant, cause in try_mutants(lesson):
+            listed = mutant.line in equivalent_mutants(lesson)
+            verdict = f"caught ({cause[:60]})" if cause else "equivalent" if listed else "SURVIVED"
+            survivors += verdict == "SURVIVED"
+            print(f"{lesson}: {verdict}: {mutant.line}", flush=True)
+    return survivors > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,98 @@
+"""What several test files share."""
+
+import json
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from bs4 import BeautifulSoup
+
+from litcuda.scaffold import init_project
+
+ROOT = Path(__file__).parent.parent
+LESSONS = sorted(
+    path.relative_to(ROOT / "examples").with_suffix("").as_posix()
+    for path in (ROOT / "examples").rglob("*.cu")
+)
+LITCUDA = [sys.executable, str(ROOT / "tools" / "litcuda")]
+
+
+def litcuda(*arguments, **options):
+    command = [*LITCUDA, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+
+
+def chromium():
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    assert (path := next(found, None)), "the browser tests need Chromium or Chrome"
+    return path
+
+
+def lesson_source(body="", prose="", front="", top=""):
+    """A small lesson: `body` goes in main, `prose` after it and `top` before it."""
+
+    def comment(text):
+        return "".join(f"// {row}".rstrip() + "\n" for row in textwrap.dedent(text).splitlines())
+
+    matter = comment(f"---\n{textwrap.dedent(front).strip()}\n---") if front else ""
+    return (
+        f"// %%\n{matter}// # Title\n\n#include <cstdio>\n{textwrap.dedent(top)}\n"
+        f"int main(int argc, char** argv) {{\n{textwrap.dedent(body)}\n}}\n\n"
+        f"// %%\n{comment(prose)}"
+    )
+
+
+class Project:
+    """What `litcuda init` makes, without its example and with the snippets on the path."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.site = folder / "build" / "site"
+        init_project(folder)
+        shutil.rmtree(folder / "examples" / "basics")
+        self.configure()
+
+    def configure(self, options=""):
+        self.write(
+            "CMakeLists.txt",
+            f"""
+            cmake_minimum_required(VERSION 3.25)
+            project(examples LANGUAGES CXX CUDA)
+            enable_testing()
+            find_package(LitCuda REQUIRED)
+            litcuda_add_examples(examples INCLUDE_DIRECTORIES include "{ROOT}/snippets" {options})
+            litcuda_add_docs(SOURCE docs CONFIG conf)
+            """,
+        )
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def lesson(self, name, *arguments, **parts):
+        return self.write(f"examples/{name}.cu", lesson_source(*arguments, **parts))
+
+    def edit(self, name, old, new):
+        path = self.folder / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    def try_build(self, *options):
+        return litcuda("build", self.folder, "--device", "cpu", *options)
+
+    def build(self, *options):
+        """Returns the log of a build that passed."""
+        built = self.try_build(*options)
+        assert built.returncode == 0, built.stderr
+        return built.stderr
+
+    def page(self, name):
+        html = (self.site / "examples" / f"{name}.html").read_text()
+        return BeautifulSoup(html, "html.parser").article
+
+    def results(self):
+        return json.loads((self.site / "results.json").read_text())

@@ -1,0 +1,38 @@
+// The ways in which the device stops a program.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace cpu_device {
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+// A bug in the program, found by a check.
+struct Fault : std::runtime_error {
+  Fault(const std::string& kind, const std::string& details)
+      : runtime_error(kind + "\n  " + details) {}
+};
+
+// Something that only a real GPU can do. The message names it.
+struct Unsupported : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// Device code that is missing, compressed or damaged.
+struct UnreadableCode : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// A kernel ended itself, which the program learns of as a sticky error.
+struct Trap {
+  bool from_assert;
+};
+
+}  // namespace cpu_device

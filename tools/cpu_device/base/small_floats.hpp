@@ -1,0 +1,58 @@
+// The 16-bit float formats. A double holds each of their values exactly.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/lanes.hpp"
+
+namespace cpu_device {
+
+enum class Rounding : u8 { nearest, zero, down, up };
+
+inline double round_to_whole(double x, Rounding rounding) {
+  switch (rounding) {
+    case Rounding::zero: return std::trunc(x);
+    case Rounding::down: return std::floor(x);
+    case Rounding::up: return std::ceil(x);
+    default: return std::nearbyint(x);
+  }
+}
+
+struct SmallFloat {
+  int fraction_bits;
+  int bias;
+
+  u32 infinity() const { return (2 * bias + 1) << fraction_bits; }
+  bool is_subnormal(u16 bits) const { return (bits & infinity()) == 0; }
+
+  double widen(u16 bits) const {
+    const u32 magnitude = bits & 0x7fff, one = 1 << fraction_bits;
+    const int exponent = static_cast<int>(magnitude >> fraction_bits);
+    const u32 digits = magnitude % one + (exponent ? one : 0);
+    double value = digits * power_of_two(std::max(exponent, 1) - bias - fraction_bits);
+    if (magnitude >= infinity()) value = magnitude == infinity() ? INFINITY : NAN;
+    return bits >> 15 ? -value : value;
+  }
+
+  u16 narrow(double x, Rounding rounding = Rounding::nearest) const {
+    if (std::isnan(x)) return 0x7fff;
+    const u32 sign = std::signbit(x) ? 0x8000 : 0;
+    if (std::isinf(x)) return sign | infinity();
+    const int exponent = std::max(std::ilogb(x), 1 - bias);
+    const double scaled = x * power_of_two(fraction_bits - exponent);
+    // A carry out of the digits lands in the exponent, which is just what it should do.
+    const auto digits = static_cast<u32>(std::abs(round_to_whole(scaled, rounding)));
+    const u32 magnitude = ((exponent + bias - 1) << fraction_bits) + digits;
+    const bool stays_finite =
+        rounding == Rounding::zero || rounding == (sign ? Rounding::up : Rounding::down);
+    return sign | std::min(magnitude, infinity() - stays_finite);
+  }
+
+ private:
+  static double power_of_two(int n) { return std::bit_cast<double>(u64(n + 1023) << 52); }
+};
+
+inline constexpr SmallFloat half_format{10, 15}, bfloat_format{7, 127};
+
+}  // namespace cpu_device

@@ -1,0 +1,36 @@
+// The instruction set, by family.
+//
+// Each function decodes the current statement and returns its handler, or null if the opcode is
+// not its own. It throws UnknownForm for a variant that it does not implement.
+#pragma once
+
+#include "program/decoder.hpp"
+
+namespace cpu_device {
+
+Handler decode_integer(Decoder& d);
+Handler decode_bitwise(Decoder& d);
+Handler decode_floating(Decoder& d);
+Handler decode_comparison(Decoder& d);
+Handler decode_conversion(Decoder& d);
+Handler decode_move(Decoder& d);
+Handler decode_load_store(Decoder& d);
+Handler decode_atomic(Decoder& d);
+Handler decode_asynchronous(Decoder& d);
+Handler decode_control(Decoder& d);
+Handler decode_collective(Decoder& d);
+Handler decode_matrix(Decoder& d);
+
+// vprintf, malloc and the other functions that the driver supplies. Null for any other name.
+Handler builtin_function(const std::string& name);
+
+// Takes the state space, ordering, scope and cache hints of a memory instruction.
+void take_memory_modifiers(Decoder& d);
+// Takes .rn, .rz, .rm or .rp, and .ftz, .sat and .relu.
+void take_float_modifiers(Decoder& d);
+// Wraps a handler so that the host's arithmetic rounds as the instruction says.
+Handler in_rounding_mode(Decoder& d, Handler handler);
+// Notes a read that may be part of a wait for another thread.
+void note_poll(Warp& warp, u64 address);
+
+}  // namespace cpu_device

@@ -1,0 +1,298 @@
+// Tensor-core instructions: mma, wmma, ldmatrix and movmatrix.
+//
+// Products are summed in double precision and rounded once, which a GPU does only approximately.
+#include <cstdio>
+#include <span>
+
+#include "instructions/lanewise.hpp"
+#include "machine/access.hpp"
+#include "machine/meetings.hpp"
+
+namespace cpu_device {
+namespace {
+
+enum Role : u8 { role_a, role_b, role_c };
+
+// An instruction's `mode`.
+struct Form {
+  u8 m, n, k;
+  Role role : 2;
+  bool column_major : 1;
+  bool is_wmma : 1;
+  bool b_is_unsigned : 1;
+  bool c_is_half : 1;
+  u8 unused : 2;
+
+  u32 rows(Role of) const { return of == role_b ? k : m; }
+  u32 columns(Role of) const { return of == role_a ? k : n; }
+};
+
+// Some of an instruction's registers, seen as the elements of a matrix.
+struct Fragment {
+  Form form;
+  Role role;
+  Type type;
+  std::span<const Slot> slots;
+
+  u32 per_register() const { return std::max(4 / type.size, 1); }
+  u32 elements() const { return form.rows(role) * form.columns(role); }
+
+  // The row-major index of element `j` of a lane. WMMA leaves its layout to the implementation.
+  u32 index(u32 lane, u32 j) const {
+    const u32 each = per_register(), group = lane / 4, place = lane % 4, r = j / each;
+    if (form.is_wmma) return (lane + j * warp_size) % elements();
+    const u32 along_k = place * each + j % each;
+    if (role == role_a) return (group + r % 2 * 8) * form.k + along_k + r / 2 * 4 * each;
+    if (role == role_b) return (along_k + r * 4 * each) * form.n + group;
+    return (group + j / 2 * 8) * form.n + 2 * place + j % 2;
+  }
+
+  // Calls `visit(slot, lane, shift, index)` for each element, where `shift` finds it in the register.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (u32 j = 0; j < slots.size() * per_register(); ++j)
+      for (u32 lane = 0; lane < warp_size; ++lane)
+        visit(slots[j / per_register()], lane, j % per_register() * 8 * type.size, index(lane, j));
+  }
+};
+
+constexpr u32 most_elements = 512;
+struct Matrix {
+  std::array<u64, most_elements> bits;
+  std::array<bool, most_elements> marked;
+};
+
+Matrix gather(const Warp& warp, const Fragment& fragment) {
+  Matrix matrix{};
+  fragment.for_each([&](Slot slot, u32 lane, u32 shift, u32 index) {
+    matrix.bits[index] = extended(warp[slot].get<u64>(lane) >> shift, fragment.type);
+    matrix.marked[index] = has_lane(warp.taint(slot).marked, lane);
+  });
+  return matrix;
+}
+
+void scatter(Warp& warp, const Fragment& fragment, const Matrix& matrix, Lanes computed) {
+  std::array<Lanes, 8> marked{};
+  marked.fill(all_lanes);
+  u32 visited = 0;
+  fragment.for_each([&](Slot slot, u32 lane, u32 shift, u32 index) {
+    const u64 lower = shift ? warp[slot].get<u64>(lane) : 0;
+    warp.output(slot).set(
+        lane, lower | extended(matrix.bits[index], {Type::bits, fragment.type.size}) << shift);
+    if (!matrix.marked[index])
+      marked[visited / warp_size / fragment.per_register()] &= ~lane_bit(lane);
+    ++visited;
+  });
+  for (size_t r = 0; r < fragment.slots.size(); ++r)
+    warp.set_taint(fragment.slots[r], {marked[r], computed});
+}
+
+double number(u64 bits, Type type) {
+  if (type.is_small_float()) return type.format().widen(bits);
+  if (type.is_integer()) return static_cast<double>(static_cast<s64>(bits));
+  if (type.size == 8) return std::bit_cast<double>(bits);
+  return std::bit_cast<float>(static_cast<u32>(type.kind == Type::tf32 ? bits & ~0x1fffU : bits));
+}
+
+u64 encoded(double x, const Instruction& i) {
+  if (i.type.is_small_float()) return i.type.format().narrow(x);
+  if (i.type.is_integer())
+    return static_cast<s64>(i.saturates ? std::clamp(x, -0x1p31, 0x1p31 - 1) : x);
+  return i.type.size == 8 ? std::bit_cast<u64>(x)
+                          : std::bit_cast<u32>(canonical(static_cast<float>(x)));
+}
+
+// D = A B + C. `offset` holds how many registers A and B have.
+void multiply(Warp& warp, const Instruction& i) {
+  const auto form = std::bit_cast<Form>(i.mode);
+  const size_t a_count = i.offset & 0xff, b_count = i.offset >> 8;
+  const Type b_type = i.source_type.is_integer()
+                          ? Type{form.b_is_unsigned ? Type::unsigned_int : Type::signed_int, 1}
+                          : i.source_type;
+  const Type c_type = i.type.kind == Type::floating && i.type.size < 8
+                          ? Type{Type::floating, u8(form.c_is_half ? 2 : 4)}
+                          : i.type;
+  const std::span in(i.in);
+  const Matrix a = gather(warp, {form, role_a, i.source_type, in.first(a_count)});
+  const Matrix b = gather(warp, {form, role_b, b_type, in.subspan(a_count, b_count)});
+  Matrix c = gather(warp, {form, role_c, c_type, in.subspan(a_count + b_count)});
+  std::array<double, most_elements> right{};
+  for (u32 e = 0; e < u32{form.k} * form.n; ++e) right[e] = number(b.bits[e], b_type);
+  for (u32 row = 0; row < form.m; ++row) {
+    std::array<double, 32> sums{};
+    const u32 first = row * form.n;
+    for (u32 column = 0; column < form.n; ++column)
+      sums[column] = number(c.bits[first + column], c_type);
+    for (u32 k = 0; k < form.k; ++k) {
+      const double left = number(a.bits[row * form.k + k], i.source_type);
+      for (u32 column = 0; column < form.n; ++column) {
+        sums[column] = std::fma(left, right[k * form.n + column], sums[column]);
+        c.marked[first + column] |= a.marked[row * form.k + k] | b.marked[k * form.n + column];
+      }
+    }
+    for (u32 column = 0; column < form.n; ++column)
+      c.bits[first + column] = encoded(sums[column], i);
+  }
+  scatter(warp, {form, role_c, i.type, i.out}, c, all_lanes);
+}
+
+// Inputs: the address, the stride in elements, and for a store the fragment.
+template <Access::Kind kind>
+void transfer(Warp& warp, const Instruction& i) {
+  const auto form = std::bit_cast<Form>(i.mode);
+  const Fragment fragment{form, form.role, i.type,
+                          kind == Access::load ? std::span(i.out) : std::span(i.in).subspan(2)};
+  Matrix matrix = kind == Access::load ? Matrix{} : gather(warp, fragment);
+  Access access(warp, i, kind);
+  access.leave_uncounted();
+  const u64 stride = warp[i.in[1]].low[0];
+  const u32 size = i.type.size, columns = form.columns(form.role);
+  for (u32 index = 0; index < fragment.elements(); ++index) {
+    const u32 row = index / columns, column = index % columns, lane = index % warp_size;
+    const u64 address = access.address(0) +
+                        size * (form.column_major ? column * stride + row : row * stride + column);
+    if (kind == Access::load) {
+      const Access::Place place = access.read(lane, address, size);
+      std::memcpy(&matrix.bits[index], place.data, size);
+      matrix.marked[index] = place.is_unwritten(size);
+      continue;
+    }
+    std::array<u8, 8> marks{};
+    marks.fill(matrix.marked[index] ? unwritten : written);
+    access.write(lane, address, size, reinterpret_cast<const u8*>(&matrix.bits[index]),
+                 marks.data());
+    // In shared memory the tile may be on its way to a guarded copy of its valid part.
+    if (matrix.marked[index] && access.space() == Space::global)
+      warp.require_unmarked(i, lane_bit(lane), "feeds a result that is stored");
+  }
+  if (kind == Access::load) scatter(warp, fragment, matrix, 0);
+}
+
+// An 8x8 matrix of 16-bit elements in one register: lane 4r + c has elements 2c and 2c + 1 of row r.
+struct Tile {
+  u16 elements[8][8];
+  bool marked[8][8];
+
+  void write(Warp& warp, Slot slot, bool transposed) const {
+    Lanes lanes = 0;
+    for (u32 lane = 0; lane < warp_size; ++lane) {
+      const auto at = [&](const auto& grid, u32 n) {
+        return transposed ? grid[lane % 4 * 2 + n][lane / 4] : grid[lane / 4][lane % 4 * 2 + n];
+      };
+      warp.output(slot).low[lane] = u32{at(elements, 1)} << 16 | at(elements, 0);
+      lanes |= u32{at(marked, 0) && at(marked, 1)} << lane;
+    }
+    warp.set_taint(slot, {lanes});
+  }
+};
+
+void load_tiles(Warp& warp, const Instruction& i) {
+  std::array<Tile, 4> tiles{};
+  Access access(warp, i, Access::load);
+  for (u32 lane = 0; lane < 8 * i.out.size(); ++lane) {
+    const Access::Place row = access.read(lane, access.address(lane), 16);
+    std::memcpy(tiles[lane / 8].elements[lane % 8], row.data, 16);
+    for (size_t n = 0; n < 8; ++n)
+      tiles[lane / 8].marked[lane % 8][n] = row.marks && row.marks[2 * n] == unwritten;
+  }
+  for (size_t n = 0; n < i.out.size(); ++n) tiles[n].write(warp, i.out[n], i.mode);
+}
+
+void transpose_tile(Warp& warp, const Instruction& i) {
+  Tile tile{};
+  std::memcpy(tile.elements, warp[i.in[0]].low, sizeof tile.elements);
+  tile.write(warp, i.out[0], true);
+}
+
+Form take_shape(Decoder& d) {
+  static const std::set<std::string> shapes{"m16n8k4",  "m16n8k8", "m16n8k16",  "m16n8k32",
+                                            "m8n8k4",   "m8n8k16", "m16n16k16", "m32n8k16",
+                                            "m8n32k16", "m16n16k8"};
+  Form form{};
+  const auto shape = d.take_starting("m");
+  if (!shape || !shapes.contains(*shape)) throw UnknownForm{};
+  std::sscanf(shape->c_str(), "m%hhun%hhuk%hhu", &form.m, &form.n, &form.k);
+  form.is_wmma = d.opcode() == "wmma";
+  return form;
+}
+
+void require_fit(const Fragment& fragment) {
+  const size_t held = fragment.slots.size() * fragment.per_register() * warp_size;
+  const bool fits =
+      fragment.form.is_wmma ? held >= fragment.elements() : held == fragment.elements();
+  if (!fits || fragment.slots.size() > 8) throw UnknownForm{};
+}
+
+Handler decode_product(Decoder& d) {
+  Instruction& i = d.instruction();
+  Form form = take_shape(d);
+  d.ignore({"row", "col", "rn"});  // WMMA's loads have seen to the layouts, and mma has only one
+  i.saturates = d.take("satfinite");
+  std::vector<Type> types;
+  while (d.next_type().kind != Type::none) types.push_back(d.take_type());
+  if (types.size() == 2) types.insert(types.begin() + 1, 2, {Type::floating, 2});
+  if (types.size() != 4) throw UnknownForm{};
+  i.type = types[0];
+  i.source_type = types[1];
+  form.b_is_unsigned = !types[2].is_signed();
+  form.c_is_half = types[3].size == 2;
+  d.output(0);
+  require_fit({form, role_c, i.type, i.out});
+  for (const Role role : {role_a, role_b, role_c}) {
+    const size_t before = i.in.size();
+    d.input(1 + role, types[1 + role]);
+    require_fit({form, role, types[1 + role], std::span(i.in).subspan(before)});
+    if (role != role_c) i.offset |= (i.in.size() - before) << 8 * role;
+  }
+  i.mode = std::bit_cast<u32>(form);
+  return multiply;
+}
+
+Handler decode_transfer(Decoder& d) {
+  Instruction& i = d.instruction();
+  const bool stores = d.require_one_of({"load", "store"});
+  Form form = take_shape(d);
+  form.role = static_cast<Role>(std::min<u32>(d.require_one_of({"a", "b", "c", "d"}), role_c));
+  form.column_major = d.require_one_of({"row", "col"});
+  take_memory_modifiers(d);
+  i.type = d.take_type();
+  i.mode = std::bit_cast<u32>(form);
+  d.address(stores ? 0 : 1);
+  const u32 packed = form.column_major ? form.rows(form.role) : form.columns(form.role);
+  i.in.push_back(d.operand_count() > 2 ? d.value(d.operand(2), {}) : d.constant(packed));
+  stores ? d.input(1, i.type) : d.output(0);
+  require_fit({form, form.role, i.type, stores ? std::span(i.in).subspan(2) : std::span(i.out)});
+  return stores ? transfer<Access::store> : transfer<Access::load>;
+}
+
+Handler decode_tiles(Decoder& d) {
+  Instruction& i = d.instruction();
+  d.require_one_of({"m8n8"});
+  d.require_one_of({"b16"});
+  i.mode = d.take("trans");
+  d.output(0);
+  if (d.opcode() == "movmatrix") {
+    d.input(1, {});
+    return transpose_tile;
+  }
+  if (i.out.size() != 1U << d.require_one_of({"x1", "x2", "x4"})) throw UnknownForm{};
+  take_memory_modifiers(d);
+  d.address(1);
+  return load_tiles;
+}
+
+}  // namespace
+
+Handler decode_matrix(Decoder& d) {
+  const std::string& op = d.opcode();
+  if (op != "mma" && op != "wmma" && op != "ldmatrix" && op != "movmatrix") return nullptr;
+  Instruction& i = d.instruction();
+  d.ignore({"sync", "aligned"});
+  i.flow = Flow::custom;
+  i.inner = op.ends_with("matrix")         ? decode_tiles(d)
+            : op == "mma" || d.take("mma") ? decode_product(d)
+                                           : decode_transfer(d);
+  return converge;
+}
+
+}  // namespace cpu_device

@@ -1,0 +1,73 @@
+// mov, and conversions between address spaces.
+#include "instructions/lanewise.hpp"
+#include "machine/block.hpp"
+#include "program/addresses.hpp"
+
+namespace cpu_device {
+namespace {
+
+void pack(Warp& warp, const Instruction& i) {
+  const u32 width = 8 * i.type.size / i.in.size();
+  write_lanes<u64>(warp, i.out[0], [&](u32 lane) {
+    u64 whole = 0;
+    for (u32 n = 0; n < i.in.size(); ++n)
+      whole |= (warp[i.in[n]].low[lane] & ((u64{1} << width) - 1)) << n * width;
+    return whole;
+  });
+}
+
+void unpack(Warp& warp, const Instruction& i) {
+  const u32 width = 8 * i.type.size / i.out.size();
+  const Register whole = warp[i.in[0]];
+  for (u32 n = 0; n < i.out.size(); ++n)
+    write_lanes<u32>(warp, i.out[n], [&](u32 lane) { return whole.get<u64>(lane) >> n * width; });
+}
+
+// Clocks only advance, so that a loop which waits for time to pass ends. They measure nothing.
+void read_clock(Warp& warp, const Instruction& i) {
+  const u64 now = warp.block->ticks += 1024;
+  write_lanes<u64>(warp, i.out[0], [&](u32) { return now; });
+}
+
+Handler decode_mov(Decoder& d) {
+  Instruction& i = d.instruction();
+  const std::string& source = d.operand(1).name;
+  d.output(0);
+  if (source == "%clock" || source == "%clock64" || source == "%globaltimer" ||
+      source == "%globaltimer_lo")
+    return read_clock;
+  d.input(1, i.type);
+  if (i.in.size() > 1 && i.out.size() > 1) throw UnknownForm{};
+  if (i.in.size() > 1) return pack;
+  if (i.out.size() > 1) return unpack;
+  if (i.type.kind == Type::predicate) return all_of_type<u32, 1>([](u32 a) { return a != 0; });
+  return for_width(i.type, []<class T>(T) { return all_of_type<T, 1>([](T a) { return a; }); });
+}
+
+}  // namespace
+
+Handler decode_move(Decoder& d) {
+  const std::string& op = d.opcode();
+  if (op != "mov" && op != "cvta" && op != "isspacep") return nullptr;
+  Instruction& i = d.instruction();
+  i.flow = Flow::rearranges;
+  if (op != "isspacep") i.type = d.take_type();
+  if (op == "mov") return decode_mov(d);
+
+  constexpr u64 windows[] = {
+      shared_window, shared_window, local_window, kernel_parameter_window, 0, 0};
+  i.offset =
+      windows[d.require_one_of({"shared", "shared::cta", "local", "param", "global", "const"})];
+  d.plain_operands(1);
+  if (op == "isspacep")
+    return lanewise<u32, u64>([](const Instruction& i, u64 a) {
+      return i.offset ? window_of(a) == i.offset : a < shared_window;
+    });
+  // Only shared memory has addresses of its own. All others are generic to begin with.
+  const bool to_space = d.take("to");
+  if (i.offset != shared_window) return all_of_type<u64, 1>([](u64 a) { return a; });
+  if (to_space) return lanewise<u64, u32>([](u32 a) { return a; });
+  return lanewise<u64, u32>([](u32 a) { return shared_window + a; });
+}
+
+}  // namespace cpu_device

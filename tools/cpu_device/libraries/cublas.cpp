@@ -1,0 +1,293 @@
+// The common real-valued cuBLAS calls, on Eigen. They compute in double precision.
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+#include "libraries/device_matrix.hpp"
+
+using namespace cpu_device;
+using Eigen::MatrixXd;
+using Memory = const LibraryMemory&;
+
+struct cublasContext {
+  cudaStream_t stream = nullptr;
+  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
+  cublasMath_t math_mode = CUBLAS_DEFAULT_MATH;
+};
+
+namespace {
+
+template <class T>
+constexpr cudaDataType type_of = sizeof(T) == 2   ? CUDA_R_16F
+                                 : sizeof(T) == 4 ? CUDA_R_32F
+                                                  : CUDA_R_64F;
+
+bool on_host(cublasHandle_t handle) {
+  return !handle || handle->pointer_mode == CUBLAS_POINTER_MODE_HOST;
+}
+
+// alpha or beta. One on the host is read at once, and one on the device when the work runs.
+class Scalar {
+ public:
+  Scalar(cublasHandle_t handle, const void* pointer, cudaDataType type)
+      : on_device_{on_host(handle) ? nullptr : pointer, type, 1},
+        value_(on_host(handle) ? widen(pointer, type) : 0) {}
+  template <class T>
+  Scalar(cublasHandle_t handle, const T* pointer) : Scalar(handle, pointer, type_of<T>) {}
+  double operator()(Memory memory) const {
+    return on_device_.start ? on_device_.read(memory)(0) : value_;
+  }
+
+ private:
+  DeviceMatrix on_device_;
+  double value_;
+};
+
+template <class T>
+DeviceMatrix vector(const T* start, int n, int step) {
+  return {start, type_of<T>, std::max(n, 0), 1, 0, step};
+}
+
+// An operand that is `rows` by `columns` once `operation` is applied.
+DeviceMatrix operand(const void* start, cudaDataType type, cublasOperation_t operation, int rows,
+                     int columns, int leading) {
+  const bool transposed = operation != CUBLAS_OP_N;
+  return {start, type,      transposed ? columns : rows, transposed ? rows : columns, leading,
+          1,     transposed};
+}
+
+cublasStatus_t submit(cublasHandle_t handle, const char* name, bool valid,
+                      const std::function<void(Memory)>& work, bool waits = false) {
+  if (!handle) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (!valid) return CUBLAS_STATUS_INVALID_VALUE;
+  return submit_library_call(handle->stream, name, waits, work) ? CUBLAS_STATUS_EXECUTION_FAILED
+                                                                : CUBLAS_STATUS_SUCCESS;
+}
+
+// A result on the host makes the call wait.
+template <class T, class Compute>
+cublasStatus_t reduce(cublasHandle_t handle, const char* name, T* result, Compute compute) {
+  const bool to_host = on_host(handle);
+  const auto work = [=](Memory memory) {
+    const auto value = static_cast<T>(compute(memory));
+    to_host ? void(*result = value) : memory.write({result, sizeof(T), 1}, &value);
+  };
+  return submit(handle, name, result, work, to_host);
+}
+
+int index_of_largest(const MatrixXd& x) {
+  return x.size()
+             ? int(std::max_element(x.data(), x.data() + x.size(),
+                                    [](double a, double b) { return std::abs(a) < std::abs(b); }) -
+                   x.data()) +
+                   1
+             : 0;
+}
+
+struct Batch {
+  s64 a = 0, b = 0, c = 0;  // the strides
+  int count = 1;
+};
+
+cublasStatus_t multiply(cublasHandle_t handle, const char* name, bool valid, const Scalar& alpha,
+                        const DeviceMatrix& a, const DeviceMatrix& b, const Scalar& beta,
+                        const DeviceMatrix& c, Batch batch = {}) {
+  return submit(handle, name, valid && batch.count >= 0, [=](Memory m) {
+    for (int i = 0; i < batch.count; ++i) {
+      const DeviceMatrix result = c.shifted(i * batch.c);
+      result.write(m, a.shifted(i * batch.a).scaled(m, alpha(m)) *
+                              b.shifted(i * batch.b).scaled(m, alpha(m) != 0) +
+                          result.scaled(m, beta(m)));
+    }
+  });
+}
+
+cublasStatus_t gemm(cublasHandle_t handle, const char* name, const Scalar& alpha,
+                    const DeviceMatrix& a, const DeviceMatrix& b, const Scalar& beta,
+                    const DeviceMatrix& c, Batch batch = {}) {
+  return multiply(handle, name, a.is_valid() && b.is_valid() && c.is_valid(), alpha, a, b, beta, c,
+                  batch);
+}
+
+cudaDataType scalar_type(cublasComputeType_t compute) {
+  if (compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC) return CUDA_R_16F;
+  return compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC ? CUDA_R_64F
+                                                                                 : CUDA_R_32F;
+}
+
+template <class Change>
+cublasStatus_t change(cublasHandle_t handle, Change change) {
+  if (handle) change();
+  return handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+cublasStatus_t transfer(int rows, int columns, int size, const void* from, int from_leading,
+                        void* to, int to_leading) {
+  if (rows < 0 || columns < 0 || size <= 0 || from_leading <= 0 || to_leading <= 0)
+    return CUBLAS_STATUS_INVALID_VALUE;
+  const size_t bytes = size;
+  return cudaMemcpy2D(to, to_leading * bytes, from, from_leading * bytes, rows * bytes, columns,
+                      cudaMemcpyDefault)
+             ? CUBLAS_STATUS_MAPPING_ERROR
+             : CUBLAS_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+// clang-format off
+#define GEMM(name, T) \
+  cublasStatus_t name(cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, \
+                      const T* alpha, const T* a, int lda, const T* b, int ldb, const T* beta, T* c, int ldc) { \
+    return gemm(h, __func__, {h, alpha}, operand(a, type_of<T>, op_a, m, k, lda), \
+                operand(b, type_of<T>, op_b, k, n, ldb), {h, beta}, {c, type_of<T>, m, n, ldc}); \
+  }
+
+// The calls that differ only in their letter: S or s for float, D or d for double.
+#define FOR_PRECISION(X, letter, T) \
+  GEMM(cublas##X##gemm_v2, T) \
+  cublasStatus_t cublas##X##axpy_v2(cublasHandle_t h, int n, const T* alpha, const T* x, int incx, T* y, int incy) { \
+    return submit(h, __func__, true, [=, a = Scalar(h, alpha)](Memory m) { \
+      vector(y, n, incy).write(m, vector(x, n, incx).scaled(m, a(m)) + vector(y, n, incy).read(m)); }); \
+  } \
+  cublasStatus_t cublas##X##scal_v2(cublasHandle_t h, int n, const T* alpha, T* x, int incx) { \
+    return submit(h, __func__, true, [=, a = Scalar(h, alpha)](Memory m) { \
+      vector(x, n, incx).write(m, vector(x, n, incx).scaled(m, a(m))); }); \
+  } \
+  cublasStatus_t cublas##X##copy_v2(cublasHandle_t h, int n, const T* x, int incx, T* y, int incy) { \
+    return submit(h, __func__, true, [=](Memory m) { vector(y, n, incy).write(m, vector(x, n, incx).read(m)); }); \
+  } \
+  cublasStatus_t cublas##X##dot_v2(cublasHandle_t h, int n, const T* x, int incx, const T* y, int incy, T* result) { \
+    return reduce(h, __func__, result, [=](Memory m) { \
+      return vector(x, n, incx).read(m).cwiseProduct(vector(y, n, incy).read(m)).sum(); }); \
+  } \
+  cublasStatus_t cublas##X##nrm2_v2(cublasHandle_t h, int n, const T* x, int incx, T* result) { \
+    return reduce(h, __func__, result, [=](Memory m) { return vector(x, n, incx).read(m).norm(); }); \
+  } \
+  cublasStatus_t cublas##X##asum_v2(cublasHandle_t h, int n, const T* x, int incx, T* result) { \
+    return reduce(h, __func__, result, [=](Memory m) { return vector(x, n, incx).read(m).cwiseAbs().sum(); }); \
+  } \
+  cublasStatus_t cublasI##letter##amax_v2(cublasHandle_t h, int n, const T* x, int incx, int* result) { \
+    return reduce(h, __func__, result, [=](Memory m) { return index_of_largest(vector(x, n, incx).read(m)); }); \
+  } \
+  cublasStatus_t cublas##X##gemv_v2(cublasHandle_t h, cublasOperation_t op, int m, int n, const T* alpha, const T* a, \
+                                    int lda, const T* x, int incx, const T* beta, T* y, int incy) { \
+    const DeviceMatrix matrix{a, type_of<T>, m, n, lda, 1, op != CUBLAS_OP_N}; \
+    return multiply(h, __func__, matrix.is_valid() && incx && incy, {h, alpha}, matrix, \
+                    vector(x, op ? m : n, incx), {h, beta}, vector(y, op ? n : m, incy)); \
+  } \
+  cublasStatus_t cublas##X##ger_v2(cublasHandle_t h, int m, int n, const T* alpha, const T* x, int incx, \
+                                   const T* y, int incy, T* a, int lda) { \
+    const DeviceMatrix matrix{a, type_of<T>, m, n, lda}, row{y, type_of<T>, n, 1, 0, incy, true}; \
+    const T one = 1; \
+    return multiply(h, __func__, matrix.is_valid() && incx && incy, {h, alpha}, vector(x, m, incx), row, {nullptr, &one}, matrix); \
+  } \
+  cublasStatus_t cublas##X##gemmStridedBatched(cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, \
+      int k, const T* alpha, const T* a, int lda, long long stride_a, const T* b, int ldb, long long stride_b, \
+      const T* beta, T* c, int ldc, long long stride_c, int count) { \
+    return gemm(h, __func__, {h, alpha}, operand(a, type_of<T>, op_a, m, k, lda), operand(b, type_of<T>, op_b, k, n, ldb), \
+                {h, beta}, {c, type_of<T>, m, n, ldc}, {stride_a, stride_b, stride_c, count}); \
+  } \
+  cublasStatus_t cublas##X##geam(cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, \
+      const T* alpha, const T* a, int lda, const T* beta, const T* b, int ldb, T* c, int ldc) { \
+    const DeviceMatrix left = operand(a, type_of<T>, op_a, m, n, lda), right = operand(b, type_of<T>, op_b, m, n, ldb); \
+    const DeviceMatrix sum{c, type_of<T>, m, n, ldc}; \
+    return submit(h, __func__, left.is_valid() && right.is_valid() && sum.is_valid(), \
+                  [=, p = Scalar(h, alpha), q = Scalar(h, beta)](Memory memory) { \
+      sum.write(memory, left.scaled(memory, p(memory)) + right.scaled(memory, q(memory))); }); \
+  }
+// clang-format on
+
+extern "C" {
+
+FOR_PRECISION(S, s, float)
+FOR_PRECISION(D, d, double)
+GEMM(cublasHgemm, __half)
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t h, cublasOperation_t op_a,
+                                          cublasOperation_t op_b, int m, int n, int k,
+                                          const void* alpha, const void* a, cudaDataType type_a,
+                                          int lda, long long stride_a, const void* b,
+                                          cudaDataType type_b, int ldb, long long stride_b,
+                                          const void* beta, void* c, cudaDataType type_c, int ldc,
+                                          long long stride_c, int count,
+                                          cublasComputeType_t compute, cublasGemmAlgo_t) {
+  return gemm(h, "cublasGemmEx", {h, alpha, scalar_type(compute)},
+              operand(a, type_a, op_a, m, k, lda), operand(b, type_b, op_b, k, n, ldb),
+              {h, beta, scalar_type(compute)}, {c, type_c, m, n, ldc},
+              {stride_a, stride_b, stride_c, count});
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                            int n, int k, const void* alpha, const void* a, cudaDataType type_a,
+                            int lda, const void* b, cudaDataType type_b, int ldb, const void* beta,
+                            void* c, cudaDataType type_c, int ldc, cublasComputeType_t compute,
+                            cublasGemmAlgo_t algorithm) {
+  return cublasGemmStridedBatchedEx(h, op_a, op_b, m, n, k, alpha, a, type_a, lda, 0, b, type_b,
+                                    ldb, 0, beta, c, type_c, ldc, 0, 1, compute, algorithm);
+}
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  *handle = new cublasContext;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy_v2(cublasHandle_t h) {
+  return change(h, [&] {
+    cudaDeviceSynchronize();  // as the real call does
+    delete h;
+  });
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t h, cudaStream_t stream) {
+  return change(h, [&] { h->stream = stream; });
+}
+cublasStatus_t cublasGetStream_v2(cublasHandle_t h, cudaStream_t* stream) {
+  return change(h, [&] { *stream = h->stream; });
+}
+cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t h, cublasPointerMode_t mode) {
+  return change(h, [&] { h->pointer_mode = mode; });
+}
+cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t h, cublasPointerMode_t* mode) {
+  return change(h, [&] { *mode = h->pointer_mode; });
+}
+cublasStatus_t cublasSetMathMode(cublasHandle_t h, cublasMath_t mode) {
+  return change(h, [&] { h->math_mode = mode; });
+}
+cublasStatus_t cublasGetMathMode(cublasHandle_t h, cublasMath_t* mode) {
+  return change(h, [&] { *mode = h->math_mode; });
+}
+cublasStatus_t cublasGetVersion_v2(cublasHandle_t h, int* version) {
+  return change(h, [&] { *version = CUBLAS_VERSION; });
+}
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t h, void*, size_t) {
+  return change(h, [] {});
+}  // it needs none
+
+cublasStatus_t cublasSetMatrix(int rows, int columns, int size, const void* a, int lda, void* b,
+                               int ldb) {
+  return transfer(rows, columns, size, a, lda, b, ldb);
+}
+cublasStatus_t cublasGetMatrix(int rows, int columns, int size, const void* a, int lda, void* b,
+                               int ldb) {
+  return transfer(rows, columns, size, a, lda, b, ldb);
+}
+cublasStatus_t cublasSetVector(int n, int size, const void* x, int incx, void* y, int incy) {
+  return transfer(1, n, size, x, incx, y, incy);
+}
+cublasStatus_t cublasGetVector(int n, int size, const void* x, int incx, void* y, int incy) {
+  return transfer(1, n, size, x, incx, y, incy);
+}
+
+const char* cublasGetStatusName(cublasStatus_t status) {
+  switch (status) {
+    case CUBLAS_STATUS_SUCCESS: return "CUBLAS_STATUS_SUCCESS";
+    case CUBLAS_STATUS_NOT_INITIALIZED: return "CUBLAS_STATUS_NOT_INITIALIZED";
+    case CUBLAS_STATUS_INVALID_VALUE: return "CUBLAS_STATUS_INVALID_VALUE";
+    case CUBLAS_STATUS_MAPPING_ERROR: return "CUBLAS_STATUS_MAPPING_ERROR";
+    case CUBLAS_STATUS_EXECUTION_FAILED: return "CUBLAS_STATUS_EXECUTION_FAILED";
+    default: return "a status that the CPU device never returns";
+  }
+}
+
+const char* cublasGetStatusString(cublasStatus_t status) { return cublasGetStatusName(status); }
+
+}  // extern "C"

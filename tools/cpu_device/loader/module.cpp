@@ -1,0 +1,155 @@
+#include "loader/module.hpp"
+
+#include "loader/translate.hpp"
+#include "program/addresses.hpp"
+
+namespace cpu_device {
+namespace {
+
+bool is_definition(const ptx::Function&) { return true; }
+bool is_definition(const ptx::Variable& v) { return !v.external || v.space == "shared"; }
+
+// `tile` for `kernel(float*)::tile`.
+std::string last_name(const std::string& mangled) {
+  const std::string name = readable_name(mangled);
+  return name.substr(name.rfind(':') + 1);
+}
+
+}  // namespace
+
+// Resolves names for one function or initialiser, and notes what they refer to.
+class Module::FunctionLinker : public Linker {
+ public:
+  FunctionLinker(Module& module, const ptx::Unit& unit, Uses& uses)
+      : module_(module), unit_(unit), uses_(uses) {}
+
+  std::optional<u64> address_of(const std::string& name) override {
+    if (const auto [unit, found] = module_.find(&unit_, &ptx::Unit::variables, name); found) {
+      uses_.variables.insert(found);
+      return module_.load(*unit, *found).address;
+    }
+    if (const Function* found = function(name)) return std::bit_cast<u64>(found);
+    return {};
+  }
+
+  u64 address_of(const ptx::Variable& variable) override {
+    uses_.variables.insert(&variable);
+    return module_.load(unit_, variable).address;
+  }
+
+  const Function* function(const std::string& name) override {
+    const auto [unit, found] = module_.find(&unit_, &ptx::Unit::functions, name);
+    if (!found || found->is_kernel) return nullptr;
+    uses_.functions.insert(found);
+    return &module_.load(*unit, *found).function;
+  }
+
+ private:
+  Module& module_;
+  const ptx::Unit& unit_;
+  Uses& uses_;
+};
+
+Module::Module(const std::vector<ptx::Unit>& units, int device,
+               std::map<std::string, Allocation*> managed)
+    : units_(units),
+      device_(device),
+      managed_(std::move(managed)),
+      next_shared_slot_(dynamic_shared_slot + 1) {}
+
+// A unit's own definition hides those of the others.
+template <class T>
+std::pair<const ptx::Unit*, const T*> Module::find(const ptx::Unit* first,
+                                                   std::map<std::string, T> ptx::Unit::* table,
+                                                   const std::string& name) const {
+  std::pair<const ptx::Unit*, const T*> best{};
+  for (const ptx::Unit& unit : units_) {
+    const auto found = (unit.*table).find(name);
+    if (found != (unit.*table).end() && is_definition(found->second) &&
+        (!best.first || &unit == first))
+      best = {&unit, &found->second};
+  }
+  return best;
+}
+
+Module::LoadedFunction& Module::load(const ptx::Unit& unit, const ptx::Function& source) {
+  const auto [entry, is_new] = functions_.try_emplace(&source);
+  if (is_new) {
+    FunctionLinker linker(*this, unit, entry->second.uses);
+    translate(unit, source, entry->second.function, linker);
+  }
+  return entry->second;
+}
+
+Module::LoadedVariable& Module::load(const ptx::Unit& unit, const ptx::Variable& source) {
+  const auto [entry, is_new] = variables_.try_emplace(&source);
+  LoadedVariable& loaded = entry->second;
+  if (!is_new) return loaded;
+  if (source.space == "shared") {
+    if (next_shared_slot_ == slot_count - 1) throw Unsupported("more than 4000 shared variables");
+    if (source.size > slot_spacing / 2)
+      throw UnreadableCode(source.name + " exceeds shared memory");
+    loaded.address = (source.external ? dynamic_shared_slot : next_shared_slot_++) * slot_spacing;
+    return loaded;
+  }
+  const auto managed = managed_.find(source.name);
+  loaded.allocation = managed != managed_.end()
+                          ? managed->second
+                          : &AddressSpace::instance().allocate_variable(
+                                source.size, Residence::device, device_, source.name);
+  loaded.address = loaded.allocation->base;
+  if (source.space == "const") loaded.allocation->space = Space::constant;
+  if (managed != managed_.end() && device_ != 0) return loaded;  // device 0 has initialised it
+
+  std::ranges::copy(source.initial, loaded.allocation->data);
+  FunctionLinker linker(*this, unit, loaded.uses);
+  for (const ptx::Relocation& relocation : source.relocations) {
+    const auto target = linker.address_of(relocation.target.name);
+    const u64 address = (target.value_or(0) + relocation.target.bits) >> relocation.shift;
+    std::memcpy(loaded.allocation->data + relocation.offset, &address, relocation.size);
+  }
+  return loaded;
+}
+
+void Module::collect(const Uses& uses, Uses& all, Kernel& kernel) {
+  for (const ptx::Function* source : uses.functions) {
+    if (!all.functions.insert(source).second) continue;
+    const auto& [function, its_uses] = functions_.at(source);
+    if (!source->is_kernel) kernel.by_address[std::bit_cast<u64>(&function)] = &function;
+    kernel.traits.fences |= function.traits.fences;
+    kernel.traits.swaps |= function.traits.swaps;
+    kernel.traits.order_dependent |= function.traits.order_dependent || function.traits.fences;
+    collect(its_uses, all, kernel);
+  }
+  for (const ptx::Variable* source : uses.variables) {
+    if (!all.variables.insert(source).second) continue;
+    const LoadedVariable& loaded = variables_.at(source);
+    if (source->space == "shared" && !source->external) {
+      kernel.shared[nearest_slot(loaded.address)] = {
+          last_name(source->name), kernel.dynamic_shared_offset, u32(source->size)};
+      kernel.dynamic_shared_offset += round_up(source->size, 16);
+      kernel.static_shared_bytes += source->size;
+    }
+    collect(loaded.uses, all, kernel);
+  }
+}
+
+const Kernel* Module::kernel(const std::string& name) {
+  if (const auto known = kernels_.find(name); known != kernels_.end()) return &known->second;
+  const auto [unit, source] = find(nullptr, &ptx::Unit::functions, name);
+  if (!source || !source->is_kernel) return nullptr;
+  Kernel kernel;
+  kernel.name = readable_name(name);
+  kernel.entry = &load(*unit, *source).function;
+  kernel.max_threads = source->max_threads;
+  Uses all;
+  collect({{source}, {}}, all, kernel);
+  return &(kernels_[name] = std::move(kernel));
+}
+
+Allocation* Module::variable(const std::string& name) {
+  const auto [unit, source] = find(nullptr, &ptx::Unit::variables, name);
+  return source ? load(*unit, *source).allocation : nullptr;
+}
+
+}  // namespace cpu_device

@@ -1,0 +1,14 @@
+// Ranks instructions so that lanes which part at a branch meet again as early as they can.
+#pragma once
+
+#include <vector>
+
+#include "program/instruction.hpp"
+
+namespace cpu_device {
+
+// Sets `rank` and `starts_block`. Every instruction ranks after all that lead to it, loops aside,
+// and what follows a loop ranks after the whole loop. `falls_through` has an entry for each.
+void rank_instructions(std::vector<Instruction>& code, const std::vector<bool>& falls_through);
+
+}  // namespace cpu_device

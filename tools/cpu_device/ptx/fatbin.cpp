@@ -1,0 +1,81 @@
+#include "ptx/fatbin.hpp"
+
+#include <elf.h>
+#include <fatbinary_section.h>
+
+#include "base/errors.hpp"
+
+namespace cpu_device::ptx {
+namespace {
+
+constexpr u32 container_magic = 0xba55ed50, newest_architecture = 80;
+constexpr u16 ptx_entry = 1, elf_entry = 2;
+
+template <class T>
+T field(std::string_view bytes, u64 offset) {
+  if (offset > bytes.size() || sizeof(T) > bytes.size() - offset)
+    throw UnreadableCode("the program's device code is damaged");
+  return load_bytes<T>(bytes.data() + offset);
+}
+
+// The section .nv.info is a list of attributes, and one kind pairs a symbol with its registers.
+void read_registers(std::string_view elf, Fatbin& found) {
+  constexpr u32 info_section = SHT_LOPROC, sized_format = 4, register_count = 0x2f;
+  const auto header = field<Elf64_Ehdr>(elf, 0);
+  const auto section = [&](u32 i) {
+    return field<Elf64_Shdr>(elf, header.e_shoff + i * sizeof(Elf64_Shdr));
+  };
+  for (u32 i = 0; i < header.e_shnum; ++i) {
+    const Elf64_Shdr info = section(i);
+    if (info.sh_type != info_section) continue;
+    const Elf64_Shdr symbols = section(info.sh_link);
+    for (u64 at = info.sh_offset; at < info.sh_offset + info.sh_size;) {
+      if (field<u8>(elf, at + 1) == register_count) {
+        const u64 entry = symbols.sh_offset + field<u32>(elf, at + 4) * sizeof(Elf64_Sym);
+        const u64 name = section(symbols.sh_link).sh_offset + field<Elf64_Sym>(elf, entry).st_name;
+        found.registers[std::string(elf.substr(name, elf.find('\0', name) - name))] =
+            field<u32>(elf, at + 8);
+      }
+      at += 4 + (field<u8>(elf, at) == sized_format ? field<u16>(elf, at + 2) : 0);
+    }
+  }
+}
+
+void read_container(const void* start, Fatbin& found) {
+  const std::string_view head(static_cast<const char*>(start), 16);
+  if (field<u32>(head, 0) != container_magic) return;
+  const std::string_view entries(head.data() + field<u16>(head, 6), field<u64>(head, 8));
+  std::map<u32, std::string_view> by_architecture;
+  for (u64 at = 0; at < entries.size();) {
+    const auto kind = field<u16>(entries, at);
+    const u64 header = field<u32>(entries, at + 4), size = field<u64>(entries, at + 8);
+    const auto architecture = field<u32>(entries, at + 28);
+    const bool usable = !field<u32>(entries, at + 16) && architecture <= newest_architecture;
+    if (header == 0 || header > entries.size() - at || size > entries.size() - at - header)
+      throw UnreadableCode("the program's device code is damaged");
+    const std::string_view payload = entries.substr(at + header, size);
+    if (usable && kind == ptx_entry)
+      by_architecture[architecture] = payload.substr(0, payload.find('\0'));
+    if (usable && kind == elf_entry && payload.starts_with(ELFMAG)) read_registers(payload, found);
+    at += header + size;
+  }
+  if (!by_architecture.empty()) found.sources.push_back(by_architecture.rbegin()->second);
+}
+
+}  // namespace
+
+Fatbin read_fatbin(const void* wrapper) {
+  const auto& outer = *static_cast<const __fatBinC_Wrapper_t*>(wrapper);
+  Fatbin found;
+  read_container(outer.data, found);
+  // After separate compilation the linked image has no PTX, but lists the parts that do.
+  if (outer.version == FATBINC_LINK_VERSION && found.sources.empty()) {
+    const auto linked_registers = found.registers;
+    for (auto* part = static_cast<void* const*>(outer.filename_or_fatbins); *part; ++part)
+      read_container(*part, found);
+    found.registers = linked_registers;
+  }
+  return found;
+}
+
+}  // namespace cpu_device::ptx

@@ -1,0 +1,21 @@
+// Finds the PTX in the container that nvcc embeds in a program.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/lanes.hpp"
+
+namespace cpu_device::ptx {
+
+struct Fatbin {
+  std::vector<std::string_view> sources;  // one for each linked translation unit with PTX
+  std::map<std::string, u32> registers;   // for each kernel, as ptxas allocated them
+};
+
+// `wrapper` is the argument of __cudaRegisterFatBinary.
+Fatbin read_fatbin(const void* wrapper);
+
+}  // namespace cpu_device::ptx

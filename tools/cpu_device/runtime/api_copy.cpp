@@ -1,0 +1,221 @@
+// Copies and fills, in one, two and three dimensions.
+#include <utility>
+
+#include "checks/bulk_access.hpp"
+#include "runtime/context.hpp"
+#include "runtime/registry.hpp"
+
+using namespace cpu_device;
+
+namespace {
+
+// One end of a copy.
+struct Rows {
+  u64 start;
+  u64 pitch = 0;
+  u64 slice = 0;
+
+  Rows(const void* pointer, u64 pitch = 0) : start(address_of(pointer)), pitch(pitch) {}
+  Rows(const cudaPitchedPtr& memory, cudaPos at)
+      : start(address_of(memory.ptr)), pitch(memory.pitch), slice(memory.pitch * memory.ysize) {
+    start = row(at.y, at.z) + at.x;
+  }
+  u64 row(u64 y, u64 z) const { return start + y * pitch + z * slice; }
+};
+
+struct Timing {
+  const char* name;
+  cudaStream_t stream = nullptr;
+  bool asynchronous = false;
+};
+
+template <class Visit>
+void for_each_row(cudaExtent extent, Visit visit) {
+  for (u64 z = 0; z < extent.depth; ++z)
+    for (u64 y = 0; y < extent.height; ++y) visit(y, z);
+}
+
+bool is_empty(cudaExtent extent) { return !extent.width || !extent.height || !extent.depth; }
+
+// Null for pageable memory.
+const Allocation* checked(const Rows& rows, cudaExtent extent, bool must_be_cuda,
+                          const char* call) {
+  require(extent.height * extent.depth == 1 || extent.width <= rows.pitch,
+          cudaErrorInvalidPitchValue);
+  const Allocation* found = AddressSpace::instance().nearest(rows.start);
+  require(found || (rows.start && !must_be_cuda));
+  if (found && found->freed)
+    throw Fault("use after free", text(call, " is given ", found->locate(rows.start)));
+  require(!found || found->holds(rows.start, rows.row(extent.height - 1, extent.depth - 1) +
+                                                 extent.width - rows.start));
+  return found;
+}
+
+void copy_rows(const Operation& operation, const Rows& to, const Rows& from, cudaExtent extent) {
+  for_each_row(extent, [&](u64 y, u64 z) {
+    const Bytes source = access_range(operation, from.row(y, z), extent.width, false);
+    const Bytes target = access_range(operation, to.row(y, z), extent.width, true);
+    std::memmove(target.data, source.data, extent.width);
+    if (target.marks && source.marks) std::memmove(target.marks, source.marks, extent.width);
+    if (target.marks && !source.marks) std::memset(target.marks, written, extent.width);
+  });
+}
+
+void submit_copy(const Rows& to, Rows from, cudaExtent extent, cudaMemcpyKind kind, Timing timing) {
+  require(kind >= cudaMemcpyHostToHost && kind <= cudaMemcpyDefault,
+          cudaErrorInvalidMemcpyDirection);
+  Stream& stream = stream_of(timing.stream);
+  if (is_empty(extent)) return;
+  const bool between_devices = kind == cudaMemcpyDeviceToDevice;
+  const Allocation* target =
+      checked(to, extent, between_devices || kind == cudaMemcpyHostToDevice, timing.name);
+  const Allocation* source =
+      checked(from, extent, between_devices || kind == cudaMemcpyDeviceToHost, timing.name);
+  const auto on_device = [](const Allocation* a) { return a && a->residence == Residence::device; };
+  // As on a GPU: the host waits for a copy into pageable memory, and never for one within devices.
+  const bool waits =
+      !stream.capture && (timing.asynchronous ? !target : !on_device(target) || !on_device(source));
+
+  // Pageable memory is read before the call returns.
+  const auto staged = std::make_shared<std::vector<u8>>();
+  if (!source && !waits && !stream.capture) {
+    staged->resize(extent.width * extent.height * extent.depth);
+    const Rows packed({staged->data(), extent.width, extent.width, extent.height}, {});
+    copy_rows({}, packed, std::exchange(from, packed), extent);
+  }
+  queue().submit(stream, {timing.name, [to, from, extent, staged](const Operation& operation) {
+                            copy_rows(operation, to, from, extent);
+                          }});
+  if (waits) queue().wait_for(stream.clock);
+}
+
+cudaError_t copy(const Rows& to, const Rows& from, cudaExtent extent, cudaMemcpyKind kind,
+                 Timing timing) {
+  return api([&] { submit_copy(to, from, extent, kind, timing); });
+}
+
+cudaError_t copy_3d(const cudaMemcpy3DParms* p, Timing timing) {
+  return api([&] {
+    if (out(p).srcArray || p->dstArray) throw Unsupported("CUDA arrays");
+    submit_copy({p->dstPtr, p->dstPos}, {p->srcPtr, p->srcPos}, p->extent, p->kind, timing);
+  });
+}
+
+Rows symbol_rows(const void* symbol, size_t offset, size_t size) {
+  const Allocation& variable = variable_of(symbol);
+  require(offset <= variable.size && size <= variable.size - offset);
+  return {std::bit_cast<void*>(variable.base + offset)};
+}
+
+cudaError_t copy_between(void* to, int to_device, const void* from, int from_device, size_t size,
+                         Timing timing) {
+  return api([&] {
+    for (const int device : {to_device, from_device}) {
+      require_device(device);
+      if (!timing.asynchronous) queue().wait_for_device(device);
+    }
+    submit_copy(to, from, {size, 1, 1}, cudaMemcpyDeviceToDevice, timing);
+    if (!timing.asynchronous) queue().wait_for_device(current_device);
+  });
+}
+
+cudaError_t fill(const Rows& rows, int value, cudaExtent extent, Timing timing) {
+  return api([&] {
+    Stream& stream = stream_of(timing.stream);
+    if (is_empty(extent)) return;
+    const Allocation* target = checked(rows, extent, true, timing.name);
+    queue().submit(stream, {timing.name, [=](const Operation& operation) {
+                              for_each_row(extent, [&](u64 y, u64 z) {
+                                const Bytes bytes =
+                                    access_range(operation, rows.row(y, z), extent.width, true);
+                                std::memset(bytes.data, value, extent.width);
+                                if (bytes.marks) std::memset(bytes.marks, written, extent.width);
+                              });
+                            }});
+    if (!timing.asynchronous && target->residence != Residence::device)
+      queue().wait_for(stream.clock);
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
+  return copy(to, from, {size, 1, 1}, kind, {__func__});
+}
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  return copy(to, from, {size, 1, 1}, kind, {__func__, stream, true});
+}
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t height, cudaMemcpyKind kind) {
+  return copy({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, {__func__});
+}
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  return copy({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind,
+              {__func__, stream, true});
+}
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* p) { return copy_3d(p, {__func__}); }
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
+  return copy_3d(p, {__func__, stream, true});
+}
+
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                           size_t size) {
+  return copy_between(to, to_device, from, from_device, size, {__func__});
+}
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                size_t size, cudaStream_t stream) {
+  return copy_between(to, to_device, from, from_device, size, {__func__, stream, true});
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
+                               cudaMemcpyKind kind) {
+  const Timing timing{__func__};
+  return api(
+      [&] { submit_copy(symbol_rows(symbol, offset, size), from, {size, 1, 1}, kind, timing); });
+}
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+  const Timing timing{__func__, stream, true};
+  return api(
+      [&] { submit_copy(symbol_rows(symbol, offset, size), from, {size, 1, 1}, kind, timing); });
+}
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
+                                 cudaMemcpyKind kind) {
+  const Timing timing{__func__};
+  return api(
+      [&] { submit_copy(to, symbol_rows(symbol, offset, size), {size, 1, 1}, kind, timing); });
+}
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  const Timing timing{__func__, stream, true};
+  return api(
+      [&] { submit_copy(to, symbol_rows(symbol, offset, size), {size, 1, 1}, kind, timing); });
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t size) {
+  return fill(to, value, {size, 1, 1}, {__func__});
+}
+cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
+  return fill(to, value, {size, 1, 1}, {__func__, stream, true});
+}
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return fill({to, pitch}, value, {width, height, 1}, {__func__});
+}
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return fill({to, pitch}, value, {width, height, 1}, {__func__, stream, true});
+}
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return fill({to, {}}, value, extent, {__func__});
+}
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
+                              cudaStream_t stream) {
+  return fill({to, {}}, value, extent, {__func__, stream, true});
+}
+
+}  // extern "C"

@@ -1,0 +1,228 @@
+// Errors, devices and their limits. The device has the limits of an A100, and four multiprocessors.
+#include <cstdio>
+#include <utility>
+
+#include "machine/launch.hpp"
+#include "runtime/context.hpp"
+
+using namespace cpu_device;
+
+const cudaDeviceProp& cpu_device::properties() {
+  static const cudaDeviceProp described = [] {
+    cudaDeviceProp p{};
+    std::snprintf(p.name, sizeof p.name, "CPU device");
+    p.major = 8;
+    p.multiProcessorCount = multiprocessors;
+    p.totalGlobalMem = AddressSpace::device_bytes;
+    p.totalConstMem = 64 << 10;
+    p.sharedMemPerBlock = 48 << 10;
+    p.sharedMemPerBlockOptin = 163 << 10;
+    p.sharedMemPerMultiprocessor = 164 << 10;
+    p.reservedSharedMemPerBlock = 1 << 10;
+    p.regsPerBlock = p.regsPerMultiprocessor = 64 << 10;
+    p.warpSize = warp_size;
+    p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
+    p.maxThreadsDim[2] = 64;
+    p.maxGridSize[0] = 0x7fffffff;
+    p.maxGridSize[1] = p.maxGridSize[2] = 0xffff;
+    p.maxThreadsPerMultiProcessor = 2048;
+    p.maxBlocksPerMultiProcessor = 32;
+    p.memPitch = 0x7fffffff;
+    p.textureAlignment = 512;
+    p.texturePitchAlignment = 32;
+    p.l2CacheSize = 40 << 20;
+    p.memoryBusWidth = 5120;
+    p.asyncEngineCount = 2;
+    p.canMapHostMemory = p.concurrentKernels = p.unifiedAddressing = p.managedMemory = 1;
+    p.concurrentManagedAccess = p.cooperativeLaunch = p.memoryPoolsSupported = 1;
+    p.streamPrioritiesSupported = p.hostRegisterSupported = p.canUseHostPointerForRegisteredMem = 1;
+    return p;
+  }();
+  return described;
+}
+
+namespace {
+
+struct ErrorText {
+  int code;
+  const char* name;
+  const char* description;
+};
+constexpr ErrorText error_texts[] = {
+#include "error_texts.inc"
+};
+
+ErrorText text_of(cudaError_t error) {
+  const auto* found = std::ranges::find(error_texts, error, &ErrorText::code);
+  return found != std::end(error_texts)
+             ? *found
+             : ErrorText{error, "unrecognized error code", "unrecognized error code"};
+}
+
+s64 attribute_value(cudaDeviceAttr attribute) {
+  const cudaDeviceProp& p = properties();
+  switch (attribute) {
+    case cudaDevAttrMaxThreadsPerBlock: return p.maxThreadsPerBlock;
+    case cudaDevAttrMaxBlockDimX ... cudaDevAttrMaxBlockDimZ:
+      return p.maxThreadsDim[attribute - cudaDevAttrMaxBlockDimX];
+    case cudaDevAttrMaxGridDimX ... cudaDevAttrMaxGridDimZ:
+      return p.maxGridSize[attribute - cudaDevAttrMaxGridDimX];
+    case cudaDevAttrMaxSharedMemoryPerBlock: return s64(p.sharedMemPerBlock);
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return s64(p.sharedMemPerBlockOptin);
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return s64(p.sharedMemPerMultiprocessor);
+    case cudaDevAttrReservedSharedMemoryPerBlock: return s64(p.reservedSharedMemPerBlock);
+    case cudaDevAttrTotalConstantMemory: return s64(p.totalConstMem);
+    case cudaDevAttrMaxPitch: return s64(p.memPitch);
+    case cudaDevAttrTextureAlignment: return s64(p.textureAlignment);
+    case cudaDevAttrTexturePitchAlignment: return s64(p.texturePitchAlignment);
+    case cudaDevAttrWarpSize: return p.warpSize;
+    case cudaDevAttrMaxRegistersPerBlock:
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return p.regsPerBlock;
+    case cudaDevAttrMultiProcessorCount: return p.multiProcessorCount;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return p.maxThreadsPerMultiProcessor;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return p.maxBlocksPerMultiProcessor;
+    case cudaDevAttrComputeCapabilityMajor: return p.major;
+    case cudaDevAttrComputeCapabilityMinor: return p.minor;
+    case cudaDevAttrL2CacheSize: return p.l2CacheSize;
+    case cudaDevAttrGlobalMemoryBusWidth: return p.memoryBusWidth;
+    case cudaDevAttrAsyncEngineCount: return p.asyncEngineCount;
+    case cudaDevAttrClockRate: return 1'410'000;
+    case cudaDevAttrMemoryClockRate: return 1'215'000;
+    case cudaDevAttrSingleToDoublePrecisionPerfRatio: return 2;
+    case cudaDevAttrGpuOverlap:
+    case cudaDevAttrCanMapHostMemory:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrUnifiedAddressing:
+    case cudaDevAttrManagedMemory:
+    case cudaDevAttrConcurrentManagedAccess:
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrMemoryPoolsSupported:
+    case cudaDevAttrStreamPrioritiesSupported:
+    case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrCanUseHostPointerForRegisteredMem: return 1;
+    default:
+      require(attribute > 0 && attribute < cudaDevAttrMax);
+      return 0;  // a feature that it lacks
+  }
+}
+
+u32& peers_for_change(int peer) {
+  require_device(peer);
+  require(peer != current_device, cudaErrorInvalidDevice);
+  return context().enabled_peers[current_device];
+}
+
+size_t& limit_of(cudaLimit limit) {
+  static size_t limits[] = {1 << 10, 8 << 20, 8 << 20};  // stack, printf buffer, heap
+  require(limit <= cudaLimitMallocHeapSize, cudaErrorUnsupportedLimit);
+  return limits[limit];
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
+const char* cudaGetErrorString(cudaError_t error) { return text_of(error).description; }
+
+cudaError_t cudaPeekAtLastError() {
+  api([] {});  // notes a sticky error
+  return last_error;
+}
+
+cudaError_t cudaGetLastError() {
+  cudaPeekAtLastError();
+  return std::exchange(last_error, cudaSuccess);
+}
+
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  return query([&] { out(version) = CUDART_VERSION; });
+}
+cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
+cudaError_t cudaGetDeviceCount(int* count) {
+  return query([&] { out(count) = device_count(); });
+}
+cudaError_t cudaGetDevice(int* device) {
+  return query([&] { out(device) = current_device; });
+}
+
+cudaError_t cudaSetDevice(int device) {
+  return query([&] {
+    require_device(device);
+    current_device = device;
+  });
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* described, int device) {
+  return query([&] {
+    require_device(device);
+    out(described) = properties();
+  });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return query([&] {
+    require_device(device);
+    out(value) = static_cast<int>(attribute_value(attribute));
+  });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  return api([] {
+    queue().forbid_during_capture();
+    queue().wait_for_device(current_device);
+  });
+}
+
+cudaError_t cudaDeviceReset() {
+  const cudaError_t earlier = last_error;
+  api([] { queue().wait_for_device(current_device); });
+  last_error = earlier == queue().sticky_error ? cudaSuccess : earlier;
+  return query([] {
+    queue().sticky_error = cudaSuccess;
+    queue().wait_for_device(current_device);
+    context().enabled_peers[current_device] = 0;
+    AddressSpace::instance().release_all(current_device);
+  });
+}
+
+// How the host waits, and how the cache is split, change no result.
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+  return api([&] { require(!(flags & ~cudaDeviceMask)); });
+}
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache split) {
+  return api([&] { require(split <= cudaFuncCachePreferEqual); });
+}
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return api([&] { limit_of(limit) = value; });
+}
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return api([&] { out(value) = limit_of(limit); });
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return api([&] {
+    require_device(device);
+    require_device(peer);
+    out(can) = device != peer;
+  });
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
+  return api([&] {
+    require(flags == 0);
+    u32& peers = peers_for_change(peer);
+    require(!has_lane(peers, peer), cudaErrorPeerAccessAlreadyEnabled);
+    peers |= lane_bit(peer);
+  });
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer) {
+  return api([&] {
+    u32& peers = peers_for_change(peer);
+    require(has_lane(peers, peer), cudaErrorPeerAccessNotEnabled);
+    peers &= ~lane_bit(peer);
+  });
+}
+
+}  // extern "C"

@@ -1,0 +1,209 @@
+// Launches, kernel attributes and occupancy.
+#include <cuda_runtime_api.h>
+// cuda_occupancy.h needs the runtime's types before it.
+#include <cuda_occupancy.h>
+
+#include <cstdio>
+
+#include "runtime/context.hpp"
+#include "runtime/registry.hpp"
+#include "scheduler/grid.hpp"
+
+using namespace cpu_device;
+
+namespace {
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  size_t shared;
+  cudaStream_t stream;
+};
+thread_local std::vector<Configuration> configurations;
+
+cudaFuncAttributes attributes_of(const KernelState& state) {
+  constexpr u32 register_unit = 8, threads_unit = 128;  // for each thread; one warp a scheduler
+  const u64 by_registers =
+      properties().regsPerBlock / round_up(std::max(state.registers, 1U), register_unit);
+  cudaFuncAttributes attributes{};
+  attributes.sharedSizeBytes = state.kernel->static_shared_bytes;
+  attributes.localSizeBytes = state.kernel->entry->local_bytes;
+  attributes.maxThreadsPerBlock = static_cast<int>(
+      state.kernel->max_threads ? state.kernel->max_threads
+                                : std::min<u64>(properties().maxThreadsPerBlock,
+                                                by_registers / threads_unit * threads_unit));
+  attributes.numRegs = static_cast<int>(state.registers);
+  attributes.ptxVersion = attributes.binaryVersion = 10 * properties().major;
+  attributes.maxDynamicSharedSizeBytes = static_cast<int>(state.most_dynamic_shared);
+  attributes.preferredShmemCarveout = state.carveout;
+  return attributes;
+}
+
+int blocks_per_multiprocessor(const KernelState& state, int threads, size_t shared) {
+  const cudaOccDeviceProp device(properties());
+  const cudaOccFuncAttributes kernel(attributes_of(state));
+  cudaOccDeviceState preferences;
+  preferences.carveoutConfig = state.carveout;
+  cudaOccResult result{};
+  require(!cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &kernel, &preferences, threads,
+                                                   shared));
+  return result.activeBlocksPerMultiprocessor;
+}
+
+bool fits(const Extent& extent, const int (&limits)[3]) {
+  return std::ranges::equal(extent.size, limits,
+                            [](u32 size, int limit) { return size && size <= u32(limit); });
+}
+
+void run(Launch launch, bool cooperative, const Operation& operation) {
+  constexpr u64 workspace_bytes = 8;
+  Allocation* workspace = nullptr;
+  if (cooperative) {
+    workspace = &AddressSpace::instance().allocate_variable(workspace_bytes, Residence::pinned, 0,
+                                                            "grid barrier");
+    launch.grid_workspace = workspace->base;
+  }
+  struct Printed : std::string {
+    ~Printed() {  // also when the kernel faults
+      if (!context().exiting) std::fwrite(data(), 1, size(), stdout);
+    }
+  } printed;
+  run_grid(launch, operation, printed);
+  if (workspace) AddressSpace::instance().release(*workspace);
+}
+
+cudaError_t launch(const void* function, const Configuration& shape, void** arguments,
+                   bool cooperative) {
+  return api([&] {
+    const KernelState& state = kernel_of(function);
+    Stream& stream = stream_of(shape.stream);
+    require(stream.device == current_device, cudaErrorInvalidResourceHandle);
+    Launch launch;
+    launch.kernel = state.kernel;
+    launch.grid = {{shape.grid.x, shape.grid.y, shape.grid.z}};
+    launch.block = {{shape.block.x, shape.block.y, shape.block.z}};
+    const u64 threads = launch.block.count();
+    require(fits(launch.grid, properties().maxGridSize) &&
+            fits(launch.block, properties().maxThreadsDim));
+    require(threads <= (state.kernel->max_threads ? state.kernel->max_threads
+                                                  : properties().maxThreadsPerBlock));
+    require(shape.shared <= state.most_dynamic_shared);
+    launch.dynamic_shared_bytes = shape.shared;
+    launch.resident_blocks =
+        multiprocessors * blocks_per_multiprocessor(state, int(threads), shape.shared);
+    require(launch.resident_blocks, cudaErrorLaunchOutOfResources);
+    require(!cooperative || launch.grid.count() <= launch.resident_blocks,
+            cudaErrorCooperativeLaunchTooLarge);
+    launch.device = current_device;
+    launch.reachable_devices = lane_bit(current_device) | context().enabled_peers[current_device];
+    for (const Parameter parameter : state.kernel->entry->signature.arguments) {
+      launch.parameters.resize(parameter.offset + parameter.size);
+      std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
+    }
+    queue().submit(stream, {state.kernel->name.c_str(), [=](const Operation& operation) {
+                              run(launch, cooperative, operation);
+                            }});
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+  configurations.push_back({grid, block, shared, stream});
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared,
+                                       cudaStream_t* stream) {
+  return query([&] {
+    require(!configurations.empty(), cudaErrorMissingConfiguration);
+    const Configuration last = configurations.back();
+    configurations.pop_back();
+    std::tie(*grid, *block, *shared, *stream) =
+        std::tie(last.grid, last.block, last.shared, last.stream);
+  });
+}
+
+// A kernel's handle is its host function.
+cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* function) {
+  return query([&] { out(kernel) = std::bit_cast<cudaKernel_t>(function); });
+}
+
+cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* function) {
+  return __cudaGetKernel(kernel, function);
+}
+
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
+                               size_t shared, cudaStream_t stream) {
+  return launch(kernel, {grid, block, shared, stream}, arguments, false);
+}
+
+cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
+                             size_t shared, cudaStream_t stream) {
+  return launch(function, {grid, block, shared, stream}, arguments, false);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
+                                        void** arguments, size_t shared, cudaStream_t stream) {
+  return launch(function, {grid, block, shared, stream}, arguments, true);
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
+                                void** arguments) {
+  bool cooperative = false;
+  for (unsigned i = 0; i < config->numAttrs; ++i) {
+    const cudaLaunchAttribute& attribute = config->attrs[i];
+    if (attribute.id == cudaLaunchAttributeCooperative) {
+      cooperative = attribute.val.cooperative;
+    } else if (attribute.id != cudaLaunchAttributeIgnore &&
+               attribute.id != cudaLaunchAttributePriority &&
+               attribute.id != cudaLaunchAttributeProgrammaticStreamSerialization) {
+      stop(Unsupported(text("launch attribute ", attribute.id, " of cudaLaunchKernelEx")));
+    }
+  }
+  return launch(function,
+                {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream},
+                arguments, cooperative);
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
+  return api([&] { out(attributes) = attributes_of(kernel_of(function)); });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
+  return api([&] {
+    KernelState& state = kernel_of(function);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      require(value >= 0 && size_t(value) + state.kernel->static_shared_bytes <=
+                                properties().sharedMemPerBlockOptin);
+      state.most_dynamic_shared = value;
+    } else if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) {
+      require(value >= -1 && value <= 100);
+      state.carveout = value;
+    } else {
+      throw Unsupported(text("attribute ", attribute, " of cudaFuncSetAttribute"));
+    }
+  });
+}
+
+// A preference that a device may ignore.
+cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache) {
+  return api([&] { kernel_of(function); });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
+                                                          int threads, size_t shared) {
+  return api(
+      [&] { out(blocks) = blocks_per_multiprocessor(kernel_of(function), threads, shared); });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
+                                                                   const void* function,
+                                                                   int threads, size_t shared,
+                                                                   unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);
+}
+
+}  // extern "C"

@@ -1,0 +1,117 @@
+#include "runtime/registry.hpp"
+
+#include <optional>
+
+#include "loader/module.hpp"
+#include "ptx/fatbin.hpp"
+#include "runtime/context.hpp"
+
+namespace cpu_device {
+namespace {
+
+// Parsing waits until the code is needed.
+class Binary {
+ public:
+  explicit Binary(const void* wrapper) : wrapper_(wrapper) {}
+  std::map<std::string, Allocation*> managed;
+  ptx::Fatbin fatbin;
+
+  Module& on(int device) {
+    if (modules_.empty()) {
+      fatbin = ptx::read_fatbin(wrapper_);
+      for (const std::string_view source : fatbin.sources) units_.push_back(ptx::parse(source));
+    }
+    return modules_.try_emplace(device, units_, device, managed).first->second;
+  }
+
+ private:
+  const void* wrapper_;
+  std::vector<ptx::Unit> units_;
+  std::map<int, Module> modules_;
+};
+
+struct Symbol {
+  Binary* binary;
+  std::string name;
+  std::map<int, KernelState> by_device;
+};
+
+auto& symbols = *new std::map<const void*, Symbol>;
+
+Binary& binary_of(void** handle) { return *reinterpret_cast<Binary*>(handle); }
+
+void add(void** handle, const void* host, const char* name) {
+  query([&] { symbols[host] = {&binary_of(handle), name, {}}; });
+}
+
+[[noreturn]] void no_code_for(const Symbol& symbol) {
+  throw UnreadableCode("the program holds no readable PTX for " + readable_name(symbol.name) +
+                       " at sm_80 or below");
+}
+
+}  // namespace
+
+KernelState& kernel_of(const void* host_function) {
+  require(symbols.contains(host_function), cudaErrorInvalidDeviceFunction);
+  Symbol& symbol = symbols.at(host_function);
+  KernelState& state = symbol.by_device[current_device];
+  if (!state.kernel) {
+    state.kernel = symbol.binary->on(current_device).kernel(symbol.name);
+    if (!state.kernel) no_code_for(symbol);
+    state.registers = symbol.binary->fatbin.registers[symbol.name];
+    const size_t limit = properties().sharedMemPerBlock;
+    state.most_dynamic_shared = limit - std::min<size_t>(state.kernel->static_shared_bytes, limit);
+  }
+  return state;
+}
+
+Allocation& variable_of(const void* host_variable) {
+  require(symbols.contains(host_variable), cudaErrorInvalidSymbol);
+  const Symbol& symbol = symbols.at(host_variable);
+  Allocation* variable = symbol.binary->on(current_device).variable(symbol.name);
+  if (!variable) no_code_for(symbol);
+  return *variable;
+}
+
+}  // namespace cpu_device
+
+using namespace cpu_device;
+
+// What the code that nvcc generates calls before main.
+extern "C" {
+
+void** __cudaRegisterFatBinary(void* wrapper) {
+  return reinterpret_cast<void**>(new Binary(wrapper));
+}
+void __cudaRegisterFatBinaryEnd(void**) {}
+void __cudaUnregisterFatBinary(void**) {}  // queued work may still need the code
+
+void __cudaRegisterFunction(void** binary, const char* host, char*, const char* name, int, uint3*,
+                            uint3*, dim3*, dim3*, int*) {
+  add(binary, host, name);
+}
+
+void __cudaRegisterVar(void** binary, char* host, char*, const char* name, int, size_t, int, int) {
+  add(binary, host, name);
+}
+
+void __cudaRegisterManagedVar(void** binary, void** host, char*, const char* name, int, size_t size,
+                              int, int) {
+  query([&] {
+    Allocation& variable =
+        AddressSpace::instance().allocate_variable(size, Residence::managed, 0, name);
+    binary_of(binary).managed[name] = &variable;
+    *host = variable.data;
+  });
+  add(binary, *host, name);
+}
+
+// Comes before the host first touches a managed variable.
+char __cudaInitModule(void** handle) {
+  Binary& binary = binary_of(handle);
+  return !query([&] {
+    for (const auto& [name, allocation] : binary.managed) binary.on(0).variable(name);
+  });
+}
+
+}  // extern "C"
