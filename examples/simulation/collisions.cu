@@ -1,0 +1,389 @@
+// %%
+// ---
+// summary: Bounce a million balls off each other, with a grid that finds who is touching whom.
+// order: 40
+// prerequisites: [simulation/particles, images/histogram]
+// ---
+// # Collisions on a grid
+//
+// [Gravity](particles.cu) reaches every body, so we had to visit every pair. A ball feels only the
+// few that touch it. If we can find those without looking at the rest, a step costs time in
+// proportion to $n$ and not $n^2$. Simulations of sand, water and molecules all rest on this.
+//
+// ```{player} balls
+// :alt: A striped block of balls falls, runs across a box, and breaks like a wave on the far wall.
+// :fps: 15
+// :width: 100%
+// {value}`balls:,.0f` slippery balls, coloured by where they started.
+// ```
+
+// %% [fold] Includes
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "parallel_for.cuh"
+#include "picture.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## A collision is a stiff spring
+//
+// Perfectly hard balls collide one pair at a time, in order, which leaves nothing to do in
+// parallel. So we let them overlap a little, and push them apart in proportion to the overlap. A
+// second force, in proportion to the speed at which they close, takes energy out of the bounce. A
+// wall pushes in the same way. Our balls are flat, with a diameter of 1 and a mass of 1.
+
+struct alignas(16) Ball {  // aligned, so that one instruction loads it
+  float x, y, vx, vy;
+};
+
+struct World {
+  int width, height;
+  float gravity = 1, damping = 4;
+};
+
+constexpr float stiffness = 4000, dt = 0.004f;
+
+__host__ __device__ bool touching(Ball a, Ball b) {
+  const float squared = (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+  return squared < 1 && squared > 0;  // which leaves out the ball itself
+}
+
+__host__ __device__ float push(World world, float overlap, float closing_speed) {
+  return overlap > 0 ? stiffness * overlap + world.damping * closing_speed : 0;
+}
+
+// %%
+// A bounce lasts $\pi / \sqrt{2 \cdot \text{stiffness}}$, and the time step must cut that into
+// several pieces, here about nine. A longer step makes the balls gain energy and explode.
+//
+// The step itself changes the velocity first, and then moves the ball with the *new* velocity. That
+// is leapfrog again, with the two half drifts of neighbouring steps joined. We leave open how
+// contacts are found: `search` is anything that can call a function for each of them.
+
+template <class Search>
+__host__ __device__ Ball moved(World world, const Ball* balls, int i, Search search) {
+  Ball ball = balls[i];
+  float ax =
+      push(world, 0.5f - ball.x, -ball.vx) - push(world, ball.x + 0.5f - world.width, ball.vx);
+  float ay =
+      push(world, 0.5f - ball.y, -ball.vy) - push(world, ball.y + 0.5f - world.height, ball.vy);
+  search.for_each_contact(balls, ball, [&](int j) {
+    const Ball other = balls[j];
+    const float dx = ball.x - other.x, dy = ball.y - other.y, distance = sqrtf(dx * dx + dy * dy);
+    const float closing = ((other.vx - ball.vx) * dx + (other.vy - ball.vy) * dy) / distance;
+    const float strength = push(world, 1 - distance, closing) / distance;
+    ax += strength * dx;
+    ay += strength * dy;
+  });
+  ball.vx += dt * ax;
+  ball.vy += dt * (ay - world.gravity);
+  ball.x += dt * ball.vx;
+  ball.y += dt * ball.vy;
+  return ball;
+}
+
+template <class Search>
+__global__ void move_balls(World world, const Ball* now, Ball* next, int n, Search search) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) next[i] = moved(world, now, i, search);
+}
+
+// %%
+// Each thread writes only its own ball, and into a second array, since its neighbours still need
+// the old one. The simplest search tries every ball. It is slow but plainly right, so we keep it as
+// the reference.
+
+struct AllPairs {
+  int n;
+
+  template <class Visit>
+  __host__ __device__ void for_each_contact(const Ball* balls, Ball ball, Visit visit) const {
+    for (int j = 0; j < n; ++j)
+      if (touching(ball, balls[j])) visit(j);
+  }
+};
+
+// %%
+// ## The grid
+//
+// Cut the box into cells one diameter wide, and file each ball under the cell that holds its
+// centre. Whatever touches a ball is then in its own cell or one of the eight around it.
+//
+// ```{diagram} collisions_grid
+// :alt: Balls on a grid. Nine cells around one ball are shaded, and one cell's list is drawn.
+// Ball 4 searches nine cells. Each cell holds the start of a linked list of its balls.
+// ```
+//
+// We do not know how many balls a cell will get, so each has a linked list, made of indices.
+// `first[cell]` is a ball in that cell, `following[ball]` is the next, and -1 ends the list.
+
+struct Grid {
+  int columns, rows;
+  int *first, *following;
+
+  // A ball that has sunk into a wall is filed in the nearest cell.
+  __host__ __device__ int2 cell_of(Ball ball) const {
+    return {int(fminf(fmaxf(ball.x, 0), columns - 1)), int(fminf(fmaxf(ball.y, 0), rows - 1))};
+  }
+
+  template <class Visit>
+  __host__ __device__ void for_each_contact(const Ball* balls, Ball ball, Visit visit) const {
+    const int2 cell = cell_of(ball);
+    for (int y = max(cell.y - 1, 0); y <= min(cell.y + 1, rows - 1); ++y)
+      for (int x = max(cell.x - 1, 0); x <= min(cell.x + 1, columns - 1); ++x)
+        for (int j = first[y * columns + x]; j >= 0; j = following[j])
+          if (touching(ball, balls[j])) visit(j);
+  }
+};
+
+// %%
+// Can thousands of threads build linked lists at once? To put itself at the front of a list, a ball
+// must read the old front and write its own index there, with no other thread in between. That is
+// exactly what `atomicExch` does: it stores a value and returns the one that it replaced.
+
+__global__ void file_balls(const Ball* balls, int n, Grid grid) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  const int2 cell = grid.cell_of(balls[i]);
+  grid.following[i] = atomicExch(&grid.first[cell.y * grid.columns + cell.x], i);
+}
+
+// %%
+// Nobody walks a list until that kernel has finished. It is so cheap that we rebuild the grid at
+// every step, which is much simpler than moving balls from list to list.
+
+struct Box {
+  World world;
+  lc::DeviceBuffer<Ball> now, next{now.size()};
+  lc::DeviceBuffer<int> first{size_t(world.width) * world.height}, following{now.size()};
+  int n = now.size(), blocks = lc::ceil_div(n, 128);
+
+  Grid build_grid() {
+    const Grid grid{world.width, world.height, first.data(), following.data()};
+    first.fill_bytes(0xff);  // -1 in every cell
+    file_balls<<<blocks, 128>>>(now.data(), n, grid);
+    return grid;
+  }
+
+  template <class Search>
+  void step(Search search) {
+    move_balls<<<blocks, 128>>>(world, now.data(), next.data(), n, search);
+    CUDA_CHECK(cudaGetLastError());
+    std::swap(now, next);
+  }
+
+  void step() { step(build_grid()); }
+};
+
+// %%
+// ```{chart} scaling
+// :x: Balls
+// :y: Milliseconds a step
+// :log: xy
+// :peer: grid, CPU threads
+// ```
+//
+// With few balls, the time of the grid is mostly that of starting its kernels. With a million, a
+// step takes {value}`grid_ms:.2f` ms, which is {value}`vs_peer:,.0f` times as fast as the same grid
+// on {value}`cpu_threads:.0f` CPU threads. At {value}`most_pairs:,.0f` balls, trying all pairs
+// already takes {value}`grid_gain:,.0f` times as long as the grid. No tuning would close that gap.
+//
+// The order within a list depends on which thread got there first. The contacts are always the
+// same, but their forces are added in a different order, so they round differently, and two runs of
+// the film part ways after a while. The checks are of things that do not depend on that: the
+// contacts themselves, one step, the momentum and the energy.
+
+// %% [fold] Checks, the film, benchmarks and main
+
+// Rows of balls that are not quite in line, `spacing` apart.
+std::vector<Ball> block_of(int columns, int rows, float spacing, float speed, float2 corner = {}) {
+  std::vector<Ball> balls;
+  for (int i = 0; i < columns * rows; ++i) {
+    const auto noise = [=](int seed) { return lc::random_value<float>(i, seed); };
+    balls.push_back({corner.x + (i % columns + 0.5f) * spacing + 0.04f * noise(1),
+                     corner.y + (i / columns + 0.5f) * spacing + 0.04f * noise(2), speed * noise(3),
+                     speed * noise(4)});
+  }
+  return balls;
+}
+
+std::vector<float> numbers(const std::vector<Ball>& balls, float Ball::* part) {
+  std::vector<float> all;
+  for (const Ball& ball : balls) all.push_back(ball.*part);
+  return all;
+}
+
+void expect_same(const char* what, const std::vector<Ball>& got, const std::vector<Ball>& want) {
+  for (const auto part : {&Ball::x, &Ball::y, &Ball::vx, &Ball::vy})
+    lc::expect_close(what, numbers(got, part), numbers(want, part), 1e-4);
+}
+
+__global__ void mark_contacts(const Ball* balls, int n, Grid grid, int* table) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) grid.for_each_contact(balls, balls[i], [&](int j) { ++table[i * n + j]; });
+}
+
+void check_contacts(World world, int n) {
+  std::vector<Ball> balls = block_of(n, 1, 0, 1);
+  for (int i = 0; i < n; ++i) {  // anywhere, even a little outside the box
+    balls[i].x = (0.5f + 0.6f * lc::random_value<float>(i, 5)) * world.width;
+    balls[i].y = (0.5f + 0.6f * lc::random_value<float>(i, 6)) * world.height;
+  }
+  std::vector<int> want;
+  for (int i = 0; i < n * n; ++i) {
+    const Ball a = balls[i / n], b = balls[i % n];
+    want.push_back(i / n != i % n && std::hypot(a.x - b.x, a.y - b.y) < 1);
+  }
+  Box box{world, lc::DeviceBuffer(balls)}, reference{world, lc::DeviceBuffer(balls)};
+  lc::DeviceBuffer<int> table(n * n);
+  table.fill_bytes(0);
+  mark_contacts<<<box.blocks, 128>>>(box.now.data(), n, box.build_grid(), table.data());
+  lc::expect_equal("contacts", table.download(), want);
+  box.step();
+  reference.step(AllPairs{n});
+  expect_same("one step", box.now.download(), reference.now.download());
+}
+
+std::vector<Ball> after(int steps, World world, const std::vector<Ball>& balls) {
+  Box box{world, lc::DeviceBuffer(balls)};
+  while (steps--) box.step();
+  return box.now.download();
+}
+
+void check_physics() {
+  const auto near = [](const char* what, Ball ball, double vx, double vy) {
+    lc::expect_close(what, std::vector{ball.vx, ball.vy}, std::vector{vx, vy}, 0.04);
+  };
+  near("a fall", after(50, {4, 9, 2, 0}, {{2, 5, 1, 0}})[0], 1, -2 * 50 * dt);
+  near("two walls", after(50, {3, 5, 0, 0}, {{0.6f, 0.6f, -2, -3}})[0], 2, 3);
+  near("the other two", after(50, {3, 5, 0, 0}, {{2.4f, 4.4f, 2, 3}})[0], -2, -3);
+  const double rebound = std::exp(-3.14159 * 4 / 2 / std::sqrt(stiffness));  // of a damped spring
+  near("damped walls", after(50, {3, 5, 0, 4}, {{0.6f, 4.4f, -2, 3}})[0], 2 * rebound,
+       -3 * rebound);
+  const std::vector<Ball> pair{{3, 3, 3, 4}, {3.72f, 3.96f, 0, 0}};
+  near("a head-on hit hands over the speed", after(50, {9, 9, 0, 0}, pair)[1], 3, 4);
+  const double share = (1 + std::pow(rebound, std::sqrt(2) * 2)) / 2;
+  near("a damped hit", after(50, {9, 9, 0, 8}, pair)[1], 3 * share, 4 * share);
+
+  const auto totals = [](const std::vector<Ball>& balls) {
+    double x = 0, y = 0, energy = 0;
+    for (const Ball& a : balls) {
+      x += a.vx, y += a.vy, energy += (a.vx * a.vx + a.vy * a.vy) / 2;
+      for (const Ball& b : balls)
+        if (touching(a, b))
+          energy += stiffness / 4 * std::pow(1 - std::hypot(a.x - b.x, a.y - b.y), 2);
+    }
+    return std::tuple{std::vector{x, y}, energy};
+  };
+  const std::vector<Ball> gas = block_of(15, 11, 1.1f, 3, {10, 10});  // far from the walls
+  const auto [momentum, energy] = totals(gas);
+  const auto [new_momentum, new_energy] = totals(after(250, {40, 35, 0, 0}, gas));
+  const double slip = lc::expect_close("momentum", new_momentum, momentum, 1e-4);
+  const double drift = lc::expect_close("energy", new_energy, energy, 0.03);
+  std::printf("without damping, energy drifts by %.1e and momentum by %.1e\n", drift, slip);
+}
+
+void film(int frames, int steps_per_frame) {
+  constexpr int size = 8, columns = 30, rows = 34;  // size: the pixels across a ball
+  const World world{80, 45};
+  const int width = size * world.width, height = size * world.height;
+  const lc::Rgb ground{14, 14, 40};
+  const lc::Rgb stripes[] = {
+      {70, 150, 250}, {60, 205, 190}, {250, 225, 120}, {250, 145, 60}, {230, 75, 120}};
+  Box box{world, lc::DeviceBuffer(block_of(columns, rows, 1.1f, 0.3f, {0, 5}))};
+  std::vector<lc::Rgb> pixels(frames * width * height, ground);
+  for (int frame = 0; frame < frames; ++frame) {
+    const std::vector<Ball> balls = box.now.download();
+    for (int i = 0; i < box.n; ++i) {
+      const Ball ball = balls[i];
+      lc::expect("a ball is in the box",
+                 ball.x > 0 && ball.x < world.width && ball.y > 0 && ball.y < world.height);
+      const int left = std::clamp<int>(size * ball.x - size / 2, 0, width - size);
+      const int top = std::clamp<int>(height - size * ball.y - size / 2, 0, height - size);
+      for (int y = 0; y < size - 1; ++y)
+        for (int x = 0; x < size - 1; ++x)
+          if (std::hypot(x - 3, y - 3) < 3.5)
+            pixels[(frame * height + top + y) * width + left + x] =
+                stripes[i % columns * 5 / columns];
+    }
+    for (int step = 0; step < steps_per_frame; ++step) box.step();
+  }
+  lc::save_picture("balls", pixels, width, height, frames);
+  lc::value("balls", box.n);
+}
+
+void benchmark() {
+  double grid_ms = 0, cpu_ms = 0;
+  for (int side = 32; side <= 1024; side *= 2) {
+    const World world{side, side};
+    const std::vector<Ball> balls = block_of(side, side, 1, 1);
+    Box box{world, lc::DeviceBuffer(balls)};
+    const int n = box.n;
+    std::vector<Ball> want(n);
+    std::vector<int> first(n), following(n);
+    const Grid grid{side, side, first.data(), following.data()};
+    const auto each_ball = [&](auto body) {
+      lc::parallel_for(lc::ceil_div(n, 8192), [&](size_t part) {
+        for (int i = part * 8192; i < std::min<int>(n, (part + 1) * 8192); ++i) body(i);
+      });
+    };
+    cpu_ms = lc::time_host_ms([&] {
+      std::fill(first.begin(), first.end(), -1);
+      each_ball([&](int i) {
+        const int2 cell = grid.cell_of(balls[i]);
+        following[i] = __atomic_exchange_n(&first[cell.y * side + cell.x], i, __ATOMIC_RELAXED);
+      });
+      each_ball([&](int i) { want[i] = moved(world, balls.data(), i, grid); });
+    });
+    const auto timed = [&](const char* label, auto step) {
+      box.next.fill_bytes(0xff);
+      const double ms = lc::time_gpu_ms([&] { step(), std::swap(box.now, box.next); });
+      expect_same(label, box.next.download(), want);
+      lc::point("scaling", label, n, ms);
+      return ms;
+    };
+    grid_ms = timed("grid", [&] { box.step(); });
+    lc::point("scaling", "grid, CPU threads", n, cpu_ms);
+    std::printf("%7d balls: CPU grid %7.3f ms, grid %.3f ms", n, cpu_ms, grid_ms);
+    if (side <= 256) {
+      const double pairs_ms = timed("all pairs", [&] { box.step(AllPairs{n}); });
+      std::printf(", all pairs %.3f ms", pairs_ms);
+      lc::measurement("grid_gain", pairs_ms / grid_ms);
+      lc::value("most_pairs", n);
+    }
+    std::printf("\n");
+  }
+  lc::measurement("grid_ms", grid_ms);
+  lc::measurement("cpu_threads", lc::host_threads());
+  lc::versus_peer(1e3 / grid_ms, "CPU threads", 1e3 / cpu_ms, "steps/s");
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  arguments.done();
+
+  check_contacts({1, 1}, 1);
+  check_contacts({1, 7}, 20);
+  check_contacts({17, 9}, 300);
+  lc::section("results");
+  check_physics();
+  film(arguments.quick() ? 3 : 90, arguments.quick() ? 10 : 80);
+  if (!arguments.quick()) benchmark();
+  std::printf("%zu values are right\n", lc::values_compared());
+}
+
+// %%
+// ```{output} results
+// ```
+//
+// ## Things to try
+//
+// 1. Shuffle the balls before the benchmark. Threads of a warp then search cells that are far
+//    apart, as they do once a real simulation has mixed. Large programs sort their particles by
+//    cell every so often, with `cub::DeviceRadixSort`, to win the time back.
+// 2. Double `dt`, and double it again. Which check fails first?
+// 3. Add friction: a force against the sliding of one ball past another. The balls should then
+//    settle in a heap, like sand.

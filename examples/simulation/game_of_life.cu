@@ -1,0 +1,441 @@
+// %%
+// ---
+// summary: Run Conway's Life with a byte a cell, then with 32 cells in every instruction.
+// order: 20
+// prerequisites: [basics/grid_2d, memory/transpose]
+// ---
+// # The Game of Life
+//
+// Each cell of a board is alive or dead. In the next generation, a cell is alive if exactly three
+// of its eight neighbours are alive now, or if two are and so is the cell itself. That is the whole
+// of John Conway's game.
+//
+// ```{player} soup
+// :alt: Random cells settle into small still shapes, blinkers and patches of turmoil.
+// :fps: 12
+// :pixelated:
+// :width: 100%
+// A random start. Live cells are bright, and leave a fading trail.
+// ```
+//
+// It is the simplest **stencil**: a computation in which each element's next value depends on its
+// neighbours. Simulations of heat, waves and weather have the same shape.
+
+// %% [fold] Includes
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "picture.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## Two boards, and no edges
+//
+// A thread must not overwrite its cell while a neighbour may still need the old value, and blocks
+// run in no fixed order. So we read one board and write another, then exchange their roles. This is
+// **double buffering**. Swapping the buffers swaps two pointers and copies nothing. Each generation
+// is a launch of its own, because one kernel finishes before the next starts: that is how all the
+// threads wait for each other.
+
+template <class Cell>
+struct Board {
+  int width, height;  // in cells
+  lc::DeviceBuffer<Cell> now, next{now.size()};
+
+  using Kernel = void (*)(const Cell*, Cell*, int, int);
+  void step(Kernel kernel, dim3 block, dim3 cells_per_block) {
+    const dim3 grid(lc::ceil_div(width, cells_per_block.x),
+                    lc::ceil_div(height, cells_per_block.y));
+    kernel<<<grid, block>>>(now.data(), next.data(), width, height);
+    CUDA_CHECK(cudaGetLastError());
+    std::swap(now, next);
+  }
+};
+
+// %%
+// We join the right edge to the left and the bottom to the top, which makes the board a *torus* and
+// gives every cell eight neighbours. `%` would do that, but a GPU divides slowly and a comparison
+// is enough. The rule is also simpler if a cell counts itself: it lives if the total of its 3 by 3
+// square is 3, and stays as it is if the total is 4.
+
+__device__ int before(int i, int size) { return i == 0 ? size - 1 : i - 1; }
+__device__ int after(int i, int size) { return i == size - 1 ? 0 : i + 1; }
+__device__ bool lives(int total, bool alive) { return total == 3 || (total == 4 && alive); }
+
+__global__ void life_bytes(const uint8_t* now, uint8_t* next, int width, int height) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  const int rows[] = {before(y, height), y, after(y, height)};
+  const int columns[] = {before(x, width), x, after(x, width)};
+  int total = 0;
+  for (const int row : rows)
+    for (const int column : columns) total += now[row * width + column];
+  next[y * width + x] = lives(total, now[y * width + x]);
+}
+
+void step_bytes(Board<uint8_t>& board) { board.step(life_bytes, {128, 2}, {128, 2}); }
+
+// %%
+// ## A shared tile
+//
+// That kernel loads every cell nine times. Instead, a block can load a tile into shared memory
+// once, as in [transposing](../memory/transpose.cu). The cells at the tile's edge need neighbours
+// too, so it has a border, the **halo**, which is read but not updated.
+//
+// ```{diagram} life_halo
+// :alt: A tile in the corner of a board. Its halo wraps round to the opposite edges.
+// A tile in a corner takes part of its halo from the far sides of the board.
+// ```
+//
+// Each thread loads one column, and then works down it. Squares that lie one above the other share
+// two of their three rows, and in an unrolled loop the compiler sees that and reuses the loads.
+
+constexpr int tile_width = 126, tile_height = 8;
+
+__global__ void life_tiled(const uint8_t* now, uint8_t* next, int width, int height) {
+  __shared__ uint8_t tile[tile_height + 2][tile_width + 2];
+  const int t = threadIdx.x, x = blockIdx.x * tile_width + t - 1, top = blockIdx.y * tile_height;
+  const int wrapped_x = (x + width) % width;
+#pragma unroll
+  for (int row = 0, y = before(top, height); row < tile_height + 2; ++row, y = after(y, height))
+    tile[row][t] = now[y * width + wrapped_x];
+  __syncthreads();
+  if (t == 0 || t > tile_width || x >= width) return;
+#pragma unroll
+  for (int row = 0; row < tile_height; ++row) {
+    int total = 0;
+    for (int r = row; r < row + 3; ++r) total += tile[r][t - 1] + tile[r][t] + tile[r][t + 1];
+    if (top + row < height) next[(top + row) * width + x] = lives(total, tile[row + 1][t]);
+  }
+}
+
+void step_tiled(Board<uint8_t>& board) {
+  board.step(life_tiled, tile_width + 2, {tile_width, tile_height});
+}
+
+// %%
+// ## A bit for each cell
+//
+// The tile makes it {value}`tile_gain:.1f` times as fast, but we still move eight bits to hold one,
+// and use a 32-bit adder to count to nine. So pack 32 cells of a row into each word, with the
+// leftmost in bit 0. Shifting a word by one place lines every cell up with its neighbour; the bit
+// that is missing at the end comes from the next word.
+//
+// To add 32 sets of cells at once, we do what a circuit does, and keep each binary digit of the
+// sums in a word of its own. The sum of three bits has a 1 in the ones place if an odd number of
+// them are set, and a 1 in the twos place if at least two are.
+//
+// ```{diagram} life_bits
+// :alt: Three rows of bits are added column by column into a row of ones and a row of twos.
+// Eight of a word's 32 columns. Each is a separate sum, and nothing carries between them.
+// ```
+
+struct Sum {
+  uint32_t ones, twos;
+};
+
+__device__ Sum add(uint32_t a, uint32_t b, uint32_t c) {
+  return {a ^ b ^ c, (a & b) | (a & c) | (b & c)};
+}
+
+// The rule, from the sums of three rows. Totals of 8 and 9 pass for 0 and 1, which also die.
+__device__ uint32_t lives(Sum above, Sum level, Sum below, uint32_t alive) {
+  const Sum low = add(above.ones, level.ones, below.ones);
+  const Sum high = add(above.twos, level.twos, below.twos);  // its digits are worth 2 and 4
+  const uint32_t ones = low.ones, twos = low.twos ^ high.ones;
+  const uint32_t fours = high.twos ^ (low.twos & high.ones);
+  return (ones & twos & ~fours) | (~ones & ~twos & fours & alive);
+}
+
+constexpr int rows_per_thread = 8;  // each row's sum serves three rows of output
+
+// The width must be a multiple of 32.
+__global__ void life_bits(const uint32_t* now, uint32_t* next, int width, int height) {
+  const int words = width / 32, x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int top = blockIdx.y * rows_per_thread;
+  if (x >= words) return;
+  uint32_t cells[rows_per_thread + 2];
+  Sum sums[rows_per_thread + 2];
+#pragma unroll
+  for (int r = 0, y = before(top, height); r < rows_per_thread + 2; ++r, y = after(y, height)) {
+    const uint32_t* row = now + y * words;
+    cells[r] = row[x];
+    sums[r] = add(row[x] << 1 | row[before(x, words)] >> 31, row[x],
+                  row[x] >> 1 | row[after(x, words)] << 31);
+  }
+#pragma unroll
+  for (int r = 0; r < rows_per_thread; ++r)
+    if (top + r < height)
+      next[(top + r) * words + x] = lives(sums[r], sums[r + 1], sums[r + 2], cells[r + 1]);
+}
+
+void step_bits(Board<uint32_t>& board) { board.step(life_bits, 128, {128 * 32, rows_per_thread}); }
+
+// %%
+// ```{chart} speed
+// :x: Billions of cells a second
+// :peer: bytes
+// :format: ,.0f
+// ```
+//
+// Packing is {value}`vs_peer:.0f` times as fast as our first kernel, and moves
+// {value}`bits_bandwidth:,.0f` GB/s. Choosing how to store the data gained far more than tuning the
+// kernel did.
+//
+// ## Your own patterns
+//
+// Collections such as [LifeWiki](https://conwaylife.com/wiki/Run_Length_Encoded) hold patterns as
+// RLE files. After a header, `b` is a dead cell, `o` a live one, `$` ends a row and `!` ends the
+// pattern. A number repeats what follows it. This is Bill Gosper's gun, which fires a *glider*
+// every 30 generations:
+
+constexpr char gun_rle[] = R"(x = 36, y = 9, rule = B3/S23
+24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$
+10bo5bo7bo$11bo3bo$12b2o!)";
+
+// %% [fold] Reading RLE
+// ```{player} gun
+// :alt: Two shuttles bounce between two blocks, and send out a stream of gliders.
+// :fps: 12
+// :pixelated:
+// :width: 512px
+// ```
+//
+// `--pattern FILE` runs your file for `--generations` and saves `pattern.ppm`. Add `--show` to
+// watch it in the terminal instead: space pauses, `n` takes one step and `q` quits.
+
+using Cells = std::vector<uint8_t>;
+
+// Returns a board of width x height with the pattern in its middle.
+Cells read_rle(std::istream&& file, const char* name, int width, int height) {
+  int number = 0, columns = -1, rows = 0, x = 0, y = 0, count = -1;
+  const auto refuse = [&](const std::string& why) {
+    lc::fail("%s:%d: %s", name, number, why.c_str());
+  };
+  Cells cells(width * height);
+  for (std::string raw; std::getline(file, raw);) {
+    if (++number == 1 && raw.rfind("\xef\xbb\xbf", 0) == 0) raw.erase(0, 3);  // a byte-order mark
+    std::string line;
+    for (const unsigned char c : raw)
+      if (!std::isspace(c)) line += std::tolower(c);
+    if (line.empty() || line[0] == '#') continue;
+    if (columns < 0) {
+      int end = 0;
+      std::sscanf(line.c_str(), "x=%9d,y=%9d%n", &columns, &rows, &end);
+      const std::string rest = line.substr(end);
+      if (!end || columns < 0 || rows < 0 || !(rest.empty() || rest.rfind(",rule=", 0) == 0))
+        refuse("expected a header such as 'x = 3, y = 3, rule = B3/S23'");
+      if (!rest.empty() && rest != ",rule=b3/s23" && rest != ",rule=s23/b3" && rest != ",rule=23/3")
+        refuse("this pattern is for another rule; only Life, B3/S23, is supported");
+      if (columns > width || rows > height)
+        refuse("the pattern is " + std::to_string(columns) + " x " + std::to_string(rows) +
+               ", which is larger than the board; raise --width and --height");
+      continue;
+    }
+    for (const char c : line) {
+      if (c >= '0' && c <= '9') {
+        count = 10 * std::max(count, 0) + (c - '0');
+        if (count > 1000000) refuse("a count is too large");
+        continue;
+      }
+      if (count == 0 || (c == '!' && count > 0)) refuse("a count repeats nothing");
+      const int run = std::abs(std::exchange(count, -1));
+      if (c == '!') return cells;
+      if (c != 'b' && c != 'o' && c != '$') refuse("expected a count, 'b', 'o', '$' or '!'");
+      if (c == '$')
+        x = 0, y = std::min(y + run, rows);
+      else if (x + run > columns || y >= rows)
+        refuse("cells lie outside the size in the header");
+      else
+        for (const int stop = x + run; x < stop; ++x)
+          cells[((height - rows) / 2 + y) * width + (width - columns) / 2 + x] = c == 'o';
+    }
+  }
+  lc::fail("%s: %s", name, number ? "the pattern ends without '!'" : "cannot read a pattern");
+}
+
+// %% [fold] Packing, and showing the board in a terminal
+
+Board<uint32_t> packed(const Cells& cells, int width, int height) {
+  std::vector<uint32_t> words(cells.size() / 32);
+  for (size_t i = 0; i < cells.size(); ++i) words[i / 32] |= uint32_t{cells[i]} << i % 32;
+  return {width, height, lc::DeviceBuffer(words)};
+}
+
+Cells unpacked(const std::vector<uint32_t>& words) {
+  Cells cells(32 * words.size());
+  for (size_t i = 0; i < cells.size(); ++i) cells[i] = words[i / 32] >> i % 32 & 1;
+  return cells;
+}
+
+size_t population(const Cells& cells) { return std::count(cells.begin(), cells.end(), 1); }
+
+void show(Board<uint32_t> board) {
+  static termios saved;
+  if (tcgetattr(STDIN_FILENO, &saved) || !isatty(STDOUT_FILENO))
+    lc::fail("--show needs a terminal");
+  termios keys = saved;
+  keys.c_lflag &= ~(ICANON | ECHO | ISIG);  // every key comes to us at once, Ctrl-C too
+  tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+  std::atexit([] { tcsetattr(STDIN_FILENO, TCSANOW, &saved); });
+  std::printf("\033[2J");
+  for (int generation = 0, paused = 0;;) {
+    winsize size{};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || size.ws_row < 3) size = {24, 80, 0, 0};
+    const int columns = std::min<int>(board.width, size.ws_col);
+    const int rows = std::min(board.height, 2 * (size.ws_row - 2));  // two to a line of text
+    const Cells cells = unpacked(board.now.download());
+    const uint8_t* corner =
+        &cells[(board.height - rows) / 2 * board.width + (board.width - columns) / 2];
+    const auto at = [&](int x, int y) { return y < rows ? corner[y * board.width + x] : 0; };
+    const char* glyphs[] = {" ", "▀", "▄", "█"};
+    std::string screen;
+    for (int y = 0; y < rows; y += 2, screen += '\n')
+      for (int x = 0; x < columns; ++x) screen += glyphs[at(x, y) + 2 * at(x, y + 1)];
+    std::printf("\033[H%sgeneration %d, %zu alive  [space] %s  [n] step  [q] quit\033[J\n",
+                screen.c_str(), generation, population(cells), paused ? "play" : "pause");
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    char key = 0;
+    if (poll(&input, 1, paused ? -1 : 80) > 0 && read(STDIN_FILENO, &key, 1) != 1) return;
+    if (key == 'q' || key == '\3') return;
+    if (key == ' ' || key == 'n') paused = key == 'n' || !paused;
+    if (key == 'n' || !paused) step_bits(board), ++generation;
+  }
+}
+
+// %% [fold] Checks, pictures, benchmarks and main
+
+Cells life_on_cpu(Cells cells, int width, int height, int generations) {
+  for (; generations > 0; --generations) {
+    Cells neighbours(cells.size());
+    for (int i = 0; i < width * height; ++i)
+      for (int k = 0; k < 9 && cells[i]; ++k)
+        neighbours[(i / width + height + k / 3 - 1) % height * width +
+                   (i % width + width + k % 3 - 1) % width] += k != 4;
+    for (size_t i = 0; i < cells.size(); ++i)
+      cells[i] = neighbours[i] == 3 || (neighbours[i] == 2 && cells[i]);
+  }
+  return cells;
+}
+
+void check(const char* what, const Cells& start, int width, int height, int generations,
+           const Cells& want) {
+  for (const auto step : {step_bytes, step_tiled}) {
+    Board<uint8_t> board{width, height, lc::DeviceBuffer(start)};
+    for (int g = 0; g < generations; ++g) board.next.fill_bytes(0xff), step(board);
+    lc::expect_equal(what, board.now.download(), want);
+  }
+  if (width % 32) return;
+  Board<uint32_t> board = packed(start, width, height);
+  for (int g = 0; g < generations; ++g) board.next.fill_bytes(0xff), step_bits(board);
+  lc::expect_equal(what, unpacked(board.now.download()), want);
+}
+
+Cells soup(int width, int height) {
+  Cells cells = lc::random_vector<uint8_t>(width * height, 7);
+  for (uint8_t& cell : cells) cell = cell < 96;
+  return cells;
+}
+
+void check_all() {
+  const auto pattern = [](const char* rle) { return read_rle(std::istringstream(rle), "", 32, 8); };
+  check("a blinker turns", pattern("x=3,y=3\n$3o!"), 32, 8, 1, pattern("x=3,y=3\nbo$bo$bo!"));
+  check("a glider crosses the corner", pattern("x=32,y=8\n5$30bo$31bo$29b3o!"), 32, 8, 12,
+        pattern("x=32,y=8\nbo$2bo$3o!"));
+  for (const auto& [w, h] :
+       std::vector<int2>{{1, 1}, {3, 5}, {32, 1}, {126, 16}, {257, 35}, {4192, 19}})
+    check("a random board", soup(w, h), w, h, 3, life_on_cpu(soup(w, h), w, h, 3));
+}
+
+// Saves up to 150 frames, the last of which is the last generation.
+void film(const char* name, const Cells& start, int width, int height, int generations) {
+  Board<uint32_t> board = packed(start, width, height);
+  const int most = std::clamp<int>(16000000 / start.size(), 1, 150);
+  const int first = std::max(0, generations + 1 - most);
+  const lc::Rgb trail[] = {
+      {255, 236, 160}, {196, 66, 108}, {112, 34, 124}, {56, 20, 92}, {12, 10, 44}};
+  std::vector<lc::Rgb> pixels;
+  Cells cells, dead_for(start.size(), 4);
+  for (int g = 0; g <= generations; ++g, step_bits(board)) {
+    if (g + 4 < first) continue;
+    cells = unpacked(board.now.download());
+    for (size_t i = 0; i < cells.size(); ++i) {
+      dead_for[i] = cells[i] ? 0 : std::min(dead_for[i] + 1, 4);
+      if (g >= first) pixels.push_back(trail[dead_for[i]]);
+    }
+  }
+  lc::expect_equal(name, cells, life_on_cpu(start, width, height, generations));
+  lc::save_picture(name, pixels, width, height, generations + 1 - first);
+  std::printf("%-7s %zu alive at first, %zu after %d generations\n", name, population(start),
+              population(cells), generations);
+}
+
+__global__ void unpack(const uint32_t* words, uint8_t* cells) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  cells[i] = words[i / 32] >> i % 32 & 1;
+}
+
+void benchmark(int side, bool timed) {
+  Board<uint32_t> bits{side, side, lc::random_buffer<uint32_t>(side * side / 32, 1)};
+  Board<uint8_t> bytes{side, side, lc::DeviceBuffer<uint8_t>(side * side)},
+      tiled{side, side, lc::DeviceBuffer<uint8_t>(side * side)};
+  for (auto* board : {&bytes, &tiled})
+    unpack<<<side * side / 256, 256>>>(bits.now.data(), board->now.data());
+  const auto rate = [&](const char* label, auto step, auto& board) {
+    if (!timed) return step(board), 0.0;
+    const double ms = lc::time_gpu_ms([&] { step(board); });
+    std::printf("%-11s %d x %d in %.3f ms\n", label, side, side, ms);
+    lc::bar("speed", label, lc::giga_per_second(side * side, ms));
+    return lc::giga_per_second(side * side, ms);
+  };
+  const double plain = rate("bytes", step_bytes, bytes),
+               tile = rate("shared tile", step_tiled, tiled);
+  const double fast = rate("packed bits", step_bits, bits);
+  const Cells want = bytes.now.download();
+  lc::expect_equal("timed tile", tiled.now.download(), want);
+  lc::expect_equal("timed bits", unpacked(bits.now.download()), want);
+  if (!timed) return;
+  lc::measurement("tile_gain", tile / plain);
+  lc::measurement("bits_bandwidth", fast * 2 / 8);
+  lc::versus_peer(fast, "a byte a cell", plain, "billion cells/s");
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  const std::string path = arguments.text("--pattern", "", "an RLE file to run");
+  const int width = arguments.number<int>("--width", 256, 32, 16384, "a multiple of 32");
+  const int height = arguments.number<int>("--height", 144, 1, 16384, "of the board");
+  const int generations = arguments.number<int>("--generations", 149, 0, 1000000, "to run");
+  const bool watch = arguments.flag("--show", "play in the terminal");
+  arguments.done();
+  if (width % 32) lc::fail("--width must be a multiple of 32, not %d", width);
+
+  const Cells start = path.empty() ? soup(width, height)
+                                   : read_rle(std::ifstream(path), path.c_str(), width, height);
+  if (watch) return show(packed(start, width, height)), 0;
+  if (!path.empty()) return film("pattern", start, width, height, generations), 0;
+  check_all();
+  lc::section("results");
+  film("gun", read_rle(std::istringstream(gun_rle), "gun", 64, 40), 64, 40, 89);
+  film("soup", start, width, height, arguments.quick() ? std::min(generations, 20) : generations);
+  benchmark(arguments.quick() ? 64 : 16384, !arguments.quick());
+  std::printf("%zu cells are right\n", lc::values_compared());
+}
+
+// %%
+// ```{output} results
+// ```
+//
+// ## Things to try
+//
+// 1. Pass the same buffer as `now` and `next`. Does the answer change from run to run?
+// 2. Change both `lives` functions to HighLife, where a dead cell with six neighbours is also born.
+// 3. The packed kernel spends its time moving the board. Load a tile of words with a halo four rows
+//    deep, and run four generations in shared memory before you write it back.

@@ -1,0 +1,326 @@
+// %%
+// ---
+// summary: Estimate π from billions of random darts, with the same answer for any launch shape.
+// order: 10
+// prerequisites: [basics/vector_add]
+// ---
+// # Estimating π with random numbers
+//
+// Throw darts at a square of side 1. The quarter circle inside it has area $\pi/4$, so four times
+// the share of darts that land there is an estimate of $\pi$. There are far better ways to find
+// $\pi$, but prices of options, doses of radiation and the lighting of films are all found like
+// this, by a **Monte Carlo** method, and here we know the right answer.
+//
+// ```{player} darts
+// :alt: Dots fill a square. Those within a quarter circle are orange, and the rest are blue.
+// :fps: 2
+// :width: 360px
+// The number of darts doubles with each frame, from 16 to 8,192.
+// ```
+//
+// The darts are independent, so the work is easy to share out. The hard part is to give a hundred
+// thousand threads random numbers that do not overlap, and to get the same ones tomorrow, on
+// another card.
+
+// %% [fold] Includes
+
+#include <curand_kernel.h>
+
+#include "arguments.cuh"
+#include "device_buffer.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "parallel_for.cuh"
+#include "picture.cuh"
+#include "timer.cuh"
+
+// %%
+// ## A generator that can jump
+//
+// A generator such as `std::mt19937` makes each state from the one before. Threads cannot share one
+// without queueing for it, and its state of 2.5 KB is too much for each to have its own.
+//
+// **Philox** works differently. It scrambles a 128-bit counter, using the seed as a key, and the
+// result is four random 32-bit numbers. For the next four it adds 1 to the counter. So its state
+// fits in a few registers, and jumping to any place costs no more than one step. It comes with
+// [cuRAND](https://docs.nvidia.com/cuda/curand/device-api-overview.html), whose functions for
+// kernels are all in a header: there is nothing to link.
+//
+// cuRAND treats the top half of the counter as the number of a **sequence**. Two sequences with the
+// same seed never use the same counter, so the rule is: one seed for the experiment, and one
+// sequence for each thread.
+//
+// ```{diagram} monte_carlo_sequences
+// :alt: Six sequences are shared out among two threads, or among three. The total is the same.
+// The darts belong to the sequences. It does not matter which thread throws them.
+// ```
+//
+// If we numbered the sequences by thread and split the darts evenly, a launch with more threads
+// would throw different darts. Instead we cut the experiment into batches of a fixed size, and
+// batch `b` always uses sequence `b`. A thread takes one batch, and comes back for another if there
+// are more batches than threads.
+//
+// ## The kernel
+//
+// A dart is two random integers, which we cut to 31 bits so that the sum of their squares fits in
+// 64. No rounding is involved. When you need real numbers, `curand_uniform4` and `curand_normal4`
+// take the same state.
+
+using Count = unsigned long long;  // the 64-bit type that atomicAdd takes
+constexpr Count batch_size = 4096;
+
+__host__ __device__ bool in_circle(uint32_t x_bits, uint32_t y_bits) {
+  const uint64_t x = x_bits >> 1, y = y_bits >> 1;
+  return x * x + y * y < uint64_t{1} << 62;
+}
+
+__global__ void throw_darts(Count darts, Count seed, Count* hits) {
+  const Count threads = Count{gridDim.x} * blockDim.x;
+  const Count thread = Count{blockIdx.x} * blockDim.x + threadIdx.x;
+  Count mine = 0;
+  for (Count batch = thread; batch * batch_size < darts; batch += threads) {
+    curandStatePhilox4_32_10_t state;
+    curand_init(seed, /*sequence*/ batch, /*offset*/ 0, &state);
+    const int size = min(batch_size, darts - batch * batch_size);
+    for (int dart = 0; dart < size; dart += 2) {
+      const uint4 bits = curand4(&state);  // enough for two darts
+      mine += in_circle(bits.x, bits.y) + (dart + 1 < size && in_circle(bits.z, bits.w));
+    }
+  }
+  atomicAdd(hits, mine);
+}
+
+Count count_hits(Count darts, Count seed, int blocks = 4096, int threads = 256) {
+  lc::DeviceBuffer<Count> hits(1);
+  hits.fill_bytes(0);
+  throw_darts<<<blocks, threads>>>(darts, seed, hits.data());
+  CUDA_CHECK(cudaGetLastError());
+  return hits.download()[0];
+}
+
+// %%
+// Three details matter.
+//
+// `atomicAdd` adds to a number in memory as one indivisible step. With `*hits += mine`, two threads
+// could read the same old total, and one's darts would be lost. Atomic additions to one address
+// have to take turns, so each thread counts in a register and adds once, at the end.
+//
+// The counts have 64 bits. A 32-bit count wraps round at 4.3 billion, and this card throws
+// {value}`speed/GPU:.0f` billion darts a second. A `float` is worse: at $2^{24}$, adding 1 to it
+// changes nothing.
+//
+// The counts are also integers, whose sum does not depend on the order of adding. Together with the
+// fixed batches, that makes the answer the same to the last dart for any launch:
+//
+// ```{output} shapes
+// ```
+//
+// ## How good is the estimate?
+//
+// Each dart hits with probability $p = \pi/4$, so after $n$ darts the estimate has a standard
+// deviation of
+//
+// $$\sigma = 4 \sqrt{p (1 - p) / n} \approx 1.64 / \sqrt{n}.$$
+
+constexpr double pi = 3.14159265358979323846;
+
+double estimate(Count hits, Count darts) { return 4.0 * hits / darts; }
+double sigma(Count darts) { return std::sqrt(pi * (4 - pi) / darts); }
+
+// %%
+// At any one $n$, about 19 experiments in 20 are within $2\sigma$ of the truth.
+//
+// ```{chart} band
+// :x: Darts
+// :y: Estimate minus π
+// :log: x
+// :peer: +2σ; -2σ
+// Three experiments wander inside a band that narrows as $1/\sqrt{n}$.
+// ```
+//
+// Logarithmic axes let us follow one of them much further. The sharp dips are luck: the estimate
+// happened to be crossing $\pi$.
+//
+// ```{chart} convergence
+// :x: Darts
+// :y: Size of the error
+// :log: xy
+// :peer: 2σ
+// ```
+//
+// Each further digit costs a hundred times as many darts. That is why Monte Carlo methods are run
+// on GPUs, and also why a GPU buys only a digit or so. Ours is {value}`vs_peer:,.0f` times as fast
+// as a plain C++ Philox on {value}`cpu_threads:.0f` CPU threads, which throws the same darts.
+//
+// ```{chart} speed
+// :x: Billions of darts a second
+// :peer: CPU threads
+// :format: .1f
+// ```
+//
+// ## Testing a random program
+//
+// "Close to 3.14" is a weak test, and $\sigma$ gives us a better one. With a fixed seed it passes
+// always or fails always, so it is never flaky. Its second half catches the classic bug of threads
+// that share a sequence: their estimate is still centred on $\pi$, but it scatters too widely,
+// because there are fewer different darts than we think.
+
+void check_statistics(Count darts) {
+  constexpr int seeds = 50;
+  double sum = 0, squares = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    const double z = (estimate(count_hits(darts, seed, 2, 32), darts) - pi) / sigma(darts);
+    sum += z;
+    squares += z * z;
+  }
+  const double mean = sum / seeds, spread = std::sqrt(squares / seeds);
+  lc::expect("the errors are centred on zero", std::abs(mean) < 4 / std::sqrt(seeds));
+  lc::expect("the errors are as large as predicted", spread > 0.7 && spread < 1.3);
+  std::printf("errors of %d seeds: mean %+.2f sigma, spread %.2f sigma\n", seeds, mean, spread);
+}
+
+// %% [fold] Philox on the CPU, the other checks, the picture, the charts and main
+
+// Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
+uint4 philox(Count seed, Count sequence, uint32_t position) {
+  const auto high = [](uint64_t bits) { return static_cast<uint32_t>(bits >> 32); };
+  uint4 counter = make_uint4(position, 0, sequence, high(sequence));
+  uint32_t key[2] = {static_cast<uint32_t>(seed), high(seed)};
+  for (int round = 0; round < 10; ++round, key[0] += 0x9e3779b9, key[1] += 0xbb67ae85) {
+    const uint64_t a = uint64_t{0xd2511f53} * counter.x, b = uint64_t{0xcd9e8d57} * counter.z;
+    counter = make_uint4(high(b) ^ counter.y ^ key[0], b, high(a) ^ counter.w ^ key[1], a);
+  }
+  return counter;
+}
+
+template <class Visit>
+void for_each_dart(Count darts, Count seed, Count batch, Visit visit) {
+  const Count size = std::min(batch_size, darts - batch * batch_size);
+  for (Count dart = 0; dart < size; dart += 2) {
+    const uint4 bits = philox(seed, batch, dart / 2);
+    visit(bits.x, bits.y);
+    if (dart + 1 < size) visit(bits.z, bits.w);
+  }
+}
+
+Count count_on_cpu(Count darts, Count seed) {
+  std::atomic<Count> hits{0};
+  lc::parallel_for(lc::ceil_div(darts, batch_size), [&](size_t batch) {
+    Count mine = 0;
+    for_each_dart(darts, seed, batch, [&](uint32_t x, uint32_t y) { mine += in_circle(x, y); });
+    hits += mine;
+  });
+  return hits;
+}
+
+void check_shapes(Count seed) {
+  for (const Count darts : {1, 2, 3, 5, 7, 4095, 4096, 4097})
+    lc::expect_equal<Count>("few darts", {count_hits(darts, seed, 1, 32)},
+                            {count_on_cpu(darts, seed)});
+  constexpr Count darts = 300001;
+  const Count want = count_on_cpu(darts, seed);
+  for (const auto& [blocks, threads] : std::vector<int2>{{1, 1}, {3, 7}, {2, 32}, {100, 256}}) {
+    const Count hits = count_hits(darts, seed, blocks, threads);
+    lc::expect_equal<Count>("launch shape", {hits}, {want});
+    std::printf("<<<%3d, %3d>>>  %llu hits of %llu\n", blocks, threads, hits, darts);
+  }
+  std::printf("on the CPU      %llu hits of %llu\n", want, darts);
+}
+
+void draw_darts(Count seed) {
+  constexpr int side = 540, frames = 10;
+  std::vector<lc::Rgb> pixels;
+  for (int frame = 0; frame < frames; ++frame) {
+    std::vector<lc::Rgb> image;
+    for (int i = 0; i < side * side; ++i) {
+      const bool inside = std::hypot(i % side + 0.5, side - i / side - 0.5) < side;
+      image.push_back(inside ? lc::Rgb{48, 30, 66} : lc::Rgb{14, 16, 44});
+    }
+    const Count darts = 16 << frame;
+    Count hits = 0;
+    const auto draw = [&](uint32_t x, uint32_t y) {
+      const int column = x * 0x1p-32 * side, row = side - 1 - static_cast<int>(y * 0x1p-32 * side);
+      hits += in_circle(x, y);
+      for (int r = std::max(row - 2, 0); r <= std::min(row + 2, side - 1); ++r)
+        for (int c = std::max(column - 2, 0); c <= std::min(column + 2, side - 1); ++c)
+          if (std::hypot(r - row, c - column) < 2.5)
+            image[r * side + c] = in_circle(x, y) ? lc::Rgb{250, 160, 70} : lc::Rgb{96, 176, 255};
+    };
+    for (Count batch = 0; batch * batch_size < darts; ++batch)
+      for_each_dart(darts, seed, batch, draw);
+    lc::expect_equal<Count>("the darts drawn", {hits}, {count_hits(darts, seed, 1, 32)});
+    pixels.insert(pixels.end(), image.begin(), image.end());
+  }
+  lc::save_picture("darts", pixels, side, side, frames);
+}
+
+void make_charts(Count seed) {
+  const auto error = [](Count darts, Count with_seed) {
+    return estimate(count_hits(darts, with_seed), darts) - pi;
+  };
+  for (int step = 0; step <= 60; ++step) {
+    const auto darts = static_cast<Count>(1000 * std::pow(10, step / 20.0));
+    for (const Count one : {seed, seed + 1, seed + 2})
+      lc::point("band", "seed " + std::to_string(one), darts, error(darts, one));
+    lc::point("band", "+2σ", darts, 2 * sigma(darts));
+    lc::point("band", "-2σ", darts, -2 * sigma(darts));
+  }
+  for (int step = 0; step <= 36; ++step) {
+    const auto darts = static_cast<Count>(100 * std::pow(10, step / 4.0));
+    lc::point("convergence", "seed " + std::to_string(seed), darts, std::abs(error(darts, seed)));
+    lc::point("convergence", "2σ", darts, 2 * sigma(darts));
+  }
+}
+
+void benchmark(Count seed) {
+  constexpr Count darts = Count{1} << 33, cpu_darts = 1 << 28;
+  lc::DeviceBuffer<Count> hits(1);
+  const auto on_gpu = [&] {
+    hits.fill_bytes(0);
+    throw_darts<<<4096, 256>>>(darts, seed, hits.data());
+  };
+  const double gpu = lc::giga_per_second(darts, lc::time_gpu_ms(on_gpu, 5));
+  lc::expect("timed darts", std::abs(estimate(hits.download()[0], darts) - pi) < 5 * sigma(darts));
+  Count cpu_hits = 0;
+  const auto on_cpu = [&] { cpu_hits = count_on_cpu(cpu_darts, seed); };
+  const double cpu = lc::giga_per_second(cpu_darts, lc::time_host_ms(on_cpu, 3));
+  lc::expect_equal<Count>("timed darts on the CPU", {count_hits(cpu_darts, seed)}, {cpu_hits});
+  std::printf("billions of darts a second: GPU %.1f, CPU threads %.1f\n", gpu, cpu);
+  lc::bar("speed", "GPU", gpu);
+  lc::bar("speed", "CPU threads", cpu);
+  lc::measurement("cpu_threads", lc::host_threads());
+  lc::versus_peer(gpu, "CPU threads", cpu, "billion darts/s");
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  const bool quick = arguments.quick();
+  const Count darts = arguments.number<Count>("--darts", quick ? 200000 : 100000000000, 1,
+                                              Count{1} << 44, "to throw for the final estimate");
+  const Count seed = arguments.number<Count>("--seed", 1, 0, ~Count{0}, "of the experiment");
+  arguments.done();
+
+  lc::section("shapes");
+  check_shapes(seed);
+  draw_darts(seed);
+  lc::section("results");
+  check_statistics((quick ? 6 : 64) * batch_size);
+  const Count hits = count_hits(darts, seed, quick ? 2 : 4096);
+  std::printf("%llu hits of %llu darts: pi = %.7f +- %.7f\n", hits, darts, estimate(hits, darts),
+              sigma(darts));
+  if (!quick) make_charts(seed), benchmark(seed);
+  std::printf("%zu checks passed\n", lc::values_compared());
+}
+
+// %%
+// ```{output} results
+// ```
+//
+// ## Things to try
+//
+// 1. Pass 0 as the sequence, so that every batch throws the same darts. Is the estimate still near
+//    $\pi$? What does `check_statistics` say, if you call it first?
+// 2. Move the `atomicAdd` into the inner loop, and time it.
+// 3. Use all four numbers for one dart, to find the volume of a ball in four dimensions. It should
+//    be $\pi^2/2$. The error still falls as $1/\sqrt{n}$, whatever the number of dimensions, which
+//    is the reason to use this method at all.
