@@ -1,0 +1,395 @@
+// %%
+// ---
+// summary: Complex and real transforms in one and two dimensions, and the layouts that cuFFT uses.
+// order: 10
+// prerequisites: [basics/vector_add]
+// ---
+// # cuFFT basics
+//
+// The discrete Fourier transform, or DFT, rewrites $n$ samples as a sum of waves. Output $k$, a
+// *bin*, holds the strength and phase of the wave that repeats $k$ times across the samples:
+//
+// $$ X_k = \sum_{j=0}^{n-1} x_j \, e^{-2 \pi i j k / n} $$
+//
+// A fast Fourier transform, or FFT, gets all $n$ bins in about $n \log n$ operations, and cuFFT is
+// NVIDIA's library of them. The calls are few. What goes wrong is nearly always the size or the
+// layout of an array, so that is what this lesson dwells on. It ends by cleaning this picture:
+//
+// ```{picture} striped
+// :alt: A grey picture of balloons over a lake, covered by strong diagonal stripes.
+// :width: 480px
+// The stripes touch every pixel, but they are a single wave.
+// ```
+
+// %% [fold] Includes
+
+#include <complex>
+#include <set>
+
+#include "arguments.cuh"
+#include "cufft_plan.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "picture.cuh"
+#include "random.cuh"
+#include "sample_image.cuh"
+#include "timer.cuh"
+
+// %%
+// ## A complex transform
+//
+// Every transform takes two steps. A *plan* fixes the size and the kind, picks the kernels and
+// allocates their work space. *Executing* it queues those kernels on arrays in device memory.
+// `C2C` means complex to complex, in `float`, and a `cufftComplex` has its real part in `x` and its
+// imaginary part in `y`. Giving one array as both input and output transforms it *in place*. Link
+// the program with `-lcufft`.
+
+// `direction` is CUFFT_FORWARD or CUFFT_INVERSE.
+void transform_in_place(cufftComplex* values, int n, int direction) {
+  cufftHandle plan;
+  CUFFT_CHECK(cufftPlan1d(&plan, n, CUFFT_C2C, 1));
+  CUFFT_CHECK(cufftExecC2C(plan, values, values, direction));
+  CUDA_CHECK(cudaDeviceSynchronize());  // the kernels use the plan's work space
+  CUFFT_CHECK(cufftDestroy(plan));
+}
+
+// %%
+// The inverse only flips the sign in the exponent. **Nothing is normalised**: forward and back
+// gives $n$ times what you started with, where NumPy would divide for you.
+//
+// ```{output} round_trip
+// ```
+//
+// A plan often takes longer to make than to execute, so [keep it](time_stepping.cu) if you
+// transform more than once. From here on `lc::FftPlan` owns the handle, and `cufftMakePlan1d` or
+// `cufftMakePlan2d` fills it in.
+//
+// ## Real input, in batches
+//
+// Bins past the middle stand for negative frequencies: bin $n - k$ is frequency $-k$. If the
+// samples are real, that bin is just the complex conjugate of bin $k$. A real-to-complex transform,
+// `R2C`, saves half the work and memory by leaving those out. It writes **`n / 2 + 1` bins**, with
+// the division rounding down.
+//
+// ```{diagram} cufft_basics_layout
+// :alt: Eight floats become five complex bins, which take the room of ten floats.
+// Eight real samples give five bins. Those need the room of ten floats, which will matter in place.
+// ```
+//
+// One short transform leaves most of a GPU idle. The last size in a plan is a *batch*: that many
+// signals, one after the other in memory, all done by one call. For other arrangements, such as the
+// columns of a matrix, `cufftMakePlanMany` takes strides.
+
+// `signals` holds signals of n samples each. Returns n / 2 + 1 bins for each.
+lc::DeviceBuffer<cufftComplex> real_spectra(lc::DeviceBuffer<float>& signals, int n) {
+  const size_t batch = signals.size() / n;
+  lc::DeviceBuffer<cufftComplex> bins(batch * (n / 2 + 1));
+  const lc::FftPlan plan;
+  size_t work_bytes = 0;
+  CUFFT_CHECK(cufftMakePlan1d(plan, n, CUFFT_R2C, batch, &work_bytes));
+  CUFFT_CHECK(cufftExecR2C(plan, signals.data(), bins.data()));
+  CUDA_CHECK(cudaDeviceSynchronize());
+  return bins;
+}
+
+// %%
+// At $r$ samples a second, bin $k$ is the frequency $k r / n$. A sine of amplitude $a$ gives its
+// bin a magnitude of $a n / 2$, the other half being in the twin that was left out.
+//
+// ```{chart} spectrum
+// :x: Hertz
+// :y: Amplitude
+// Three tones in noise that is as loud as the strongest of them.
+// ```
+//
+// ## Two dimensions, in place
+//
+// A 2D plan takes its sizes **slowest first**: for an image stored row by row, the height and then
+// the width. A real transform halves only the last, so it gives `height` rows of `width / 2 + 1`
+// bins. Columns run from frequency 0 upwards. Rows do too as far as the middle, and then continue
+// from the most negative frequency.
+//
+// To filter an image, transform it, multiply each bin by a gain, and transform back. The same
+// kernel can do the normalising.
+
+template <class Gain>
+__global__ void apply_gain(cufftComplex* bins, int width, int height, Gain gain) {
+  const int columns = width / 2 + 1, i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= columns * height) return;
+  const int row = i / columns, kx = i % columns, ky = 2 * row <= height ? row : row - height;
+  const float factor = gain(kx, ky) / width / height;
+  bins[i] = {bins[i].x * factor, bins[i].y * factor};
+}
+
+// Removes the wave that repeats kx times across the image and ky times down it, and its twin.
+struct Notch {
+  int kx, ky;
+  __host__ __device__ float operator()(int x, int y) const {
+    return (x == kx && y == ky) || (x == -kx && y == -ky) ? 0 : 1;
+  }
+};
+
+// %%
+// In place, a row of bins has to fit where the row of pixels was, and it is one or two floats
+// longer. So cuFFT expects **every real row to be padded** to `2 * (width / 2 + 1)` floats. Without
+// the padding there is no error, only a sheared picture. `cudaMemcpy2D` adds and removes it: each
+// pointer is followed by its *pitch*, the bytes from the start of one row to the next.
+//
+// The way back, `C2R`, needs a plan of its own. Give it the size of the real image, since an even
+// width and the next odd one have the same number of bins.
+
+template <class Gain>
+std::vector<float> filter(std::vector<float> image, int width, int height, Gain gain) {
+  const size_t columns = width / 2 + 1;
+  const size_t row_bytes = width * sizeof(float), pitch = columns * sizeof(cufftComplex);
+  lc::DeviceBuffer<cufftComplex> bins(columns * height);
+  float* pixels = reinterpret_cast<float*>(bins.data());  // the same memory
+  const lc::FftPlan forward, inverse;
+  size_t work_bytes = 0;
+  CUFFT_CHECK(cufftMakePlan2d(forward, height, width, CUFFT_R2C, &work_bytes));
+  CUFFT_CHECK(cufftMakePlan2d(inverse, height, width, CUFFT_C2R, &work_bytes));
+
+  CUDA_CHECK(cudaMemcpy2D(pixels, pitch, image.data(), row_bytes, row_bytes, height,
+                          cudaMemcpyHostToDevice));
+  CUFFT_CHECK(cufftExecR2C(forward, pixels, bins.data()));
+  apply_gain<<<lc::ceil_div(bins.size(), 256), 256>>>(bins.data(), width, height, gain);
+  CUDA_CHECK(cudaGetLastError());
+  CUFFT_CHECK(cufftExecC2R(inverse, bins.data(), pixels));
+  CUDA_CHECK(cudaMemcpy2D(image.data(), row_bytes, pixels, pitch, row_bytes, height,
+                          cudaMemcpyDeviceToHost));
+  return image;
+}
+
+// %%
+// ```{picture} filtered
+// :alt: The same picture of balloons over a lake, with no stripes.
+// :width: 480px
+// The picture from the top of the page, with one bin set to zero.
+// ```
+//
+// ## Complex to real destroys its input
+//
+// You might expect a transform into a separate array to leave its input alone. `C2R` does not
+// promise that: it may use the bins as scratch space. Whether it does depends on the size, so a
+// small test proves nothing. If you need the spectrum afterwards, copy it first.
+//
+// ```{output} overwritten
+// ```
+//
+// ## Awkward sizes
+//
+// cuFFT takes any length, but an FFT gets its speed by splitting the length into factors. Products
+// of 2, 3, 5 and 7 are fast. A large prime factor forces a detour through longer transforms. If you
+// are free to choose a grid, or to pad with zeros as in a convolution, round up with this. Padding
+// changes the frequencies of the bins, so it is not the same transform.
+
+// The first length from n upwards that has no prime factor above 7. n must be positive.
+int next_fast_length(int n) {
+  for (;; ++n) {
+    int rest = n;
+    for (const int factor : {2, 3, 5, 7})
+      while (rest % factor == 0) rest /= factor;
+    if (rest == 1) return n;
+  }
+}
+
+// %% [fold] Checks, pictures, benchmarks and main
+
+constexpr double pi = 3.14159265358979323846;
+using Complexes = std::vector<std::complex<double>>;
+
+// The definition, in two dimensions. `sign` is -1 forwards and 1 backwards.
+Complexes direct_dft(const Complexes& in, int width, int height, int sign) {
+  Complexes out(in.size());
+  for (int k = 0; k < width * height; ++k)
+    for (int j = 0; j < width * height; ++j) {
+      const double turns =
+          1.0 * (k % width) * (j % width) / width + 1.0 * (k / width) * (j / width) / height;
+      out[k] += in[j] * std::polar(1.0, sign * 2 * pi * turns);
+    }
+  return out;
+}
+
+void expect_bins(const char* name, const std::vector<cufftComplex>& got, const Complexes& want) {
+  std::vector<double> got_parts, want_parts;
+  for (size_t k = 0; k < got.size(); ++k) {
+    got_parts.insert(got_parts.end(), {got[k].x, got[k].y});
+    want_parts.insert(want_parts.end(), {want[k].real(), want[k].imag()});
+  }
+  lc::expect_close(name, got_parts, want_parts, lc::tolerance<float>(16));
+}
+
+void check_1d(int n) {
+  const std::vector<float> reals = lc::random_vector<float>(3 * n, 1);
+  lc::DeviceBuffer<float> signals(reals);
+  const lc::DeviceBuffer<cufftComplex> bins = real_spectra(signals, n);
+  for (int signal = 0; signal < 3; ++signal) {
+    const Complexes samples(reals.begin() + signal * n, reals.begin() + (signal + 1) * n);
+    expect_bins("real", bins.download(signal * (n / 2 + 1), n / 2 + 1),
+                direct_dft(samples, n, 1, -1));
+  }
+  std::vector<cufftComplex> start;
+  Complexes want;
+  for (int i = 0; i < n; ++i) {
+    start.push_back({reals[i], reals[n + i]});
+    want.emplace_back(reals[i], reals[n + i]);
+  }
+  lc::DeviceBuffer<cufftComplex> values(start);
+  transform_in_place(values.data(), n, CUFFT_FORWARD);
+  expect_bins("forward", values.download(), direct_dft(want, n, 1, -1));
+  transform_in_place(values.data(), n, CUFFT_INVERSE);
+  for (auto& value : want) value *= n;
+  expect_bins("forward and back", values.download(), want);
+}
+
+void check_filter(int width, int height, Notch notch) {
+  const std::vector<float> image = lc::random_vector<float>(width * height, 2);
+  Complexes bins = direct_dft({image.begin(), image.end()}, width, height, -1);
+  for (const int side : {1, -1})
+    bins[(height + side * notch.ky) % height * width + (width + side * notch.kx) % width] = 0;
+  std::vector<double> want;
+  for (const auto& pixel : direct_dft(bins, width, height, 1))
+    want.push_back(pixel.real() / width / height);
+  lc::expect_close("filter", filter(image, width, height, notch), want, lc::tolerance<float>(16));
+}
+
+void show_round_trip() {
+  lc::DeviceBuffer<cufftComplex> values(std::vector<cufftComplex>{{1, 0}, {2, 0}, {3, 0}, {4, 0}});
+  const auto show = [&](const char* name) {
+    std::printf("%-8s", name);
+    for (const cufftComplex z : values.download())
+      std::printf(" %3.0f%+.0fi", z.x + 0.f, z.y + 0.f);
+    std::printf("\n");
+  };
+  lc::section("round_trip");
+  show("samples");
+  transform_in_place(values.data(), 4, CUFFT_FORWARD);
+  show("forward");
+  transform_in_place(values.data(), 4, CUFFT_INVERSE);
+  show("back");
+}
+
+void draw() {
+  constexpr int n = 500, rate = 1000, width = 400, height = 240;
+  std::vector<float> sound = lc::random_vector<float>(n, 3);
+  const std::pair<int, double> tones[] = {{50, 1.0}, {120, 0.6}, {330, 0.3}};
+  for (int i = 0; i < n; ++i)
+    for (const auto& [hertz, amplitude] : tones)
+      sound[i] += amplitude * std::sin(2 * pi * hertz * i / rate);
+  lc::DeviceBuffer<float> signal(sound);
+  const std::vector<cufftComplex> bins = real_spectra(signal, n).download();
+  for (int k = 1; k < n / 2; ++k)
+    lc::point("spectrum", "sound", k * rate / n, cuCabsf(bins[k]) * 2 / n);
+
+  std::vector<float> image;
+  for (const lc::Rgb pixel : lc::sample_image(width, height).pixels) {
+    const double x = image.size() % width, y = image.size() / width;
+    const double stripes = 45 * std::sin(2 * pi * (40 * x / width - 12 * y / height));
+    image.push_back(0.3 * pixel.r + 0.6 * pixel.g + 0.1 * pixel.b + 15 + stripes);
+  }
+  const auto save = [&](const char* name, const std::vector<float>& levels) {
+    std::vector<lc::Rgb> pixels;
+    for (const float level : levels) {
+      const auto grey = static_cast<unsigned char>(std::clamp(level, 0.f, 255.f));
+      pixels.push_back({grey, grey, grey});
+    }
+    lc::save_picture(name, pixels, width, height);
+  };
+  save("striped", image);
+  save("filtered", filter(image, width, height, Notch{40, -12}));
+}
+
+void count_overwritten(int side) {
+  auto image = lc::random_buffer<float>(side * side, 4);
+  lc::DeviceBuffer<cufftComplex> bins(side * (side / 2 + 1));
+  const lc::FftPlan forward, inverse;
+  size_t work_bytes = 0, changed = 0;
+  CUFFT_CHECK(cufftMakePlan2d(forward, side, side, CUFFT_R2C, &work_bytes));
+  CUFFT_CHECK(cufftMakePlan2d(inverse, side, side, CUFFT_C2R, &work_bytes));
+  CUFFT_CHECK(cufftExecR2C(forward, image.data(), bins.data()));
+  const std::vector<cufftComplex> before = bins.download();
+  CUFFT_CHECK(cufftExecC2R(inverse, bins.data(), image.data()));
+  const std::vector<cufftComplex> after = bins.download();
+  for (size_t k = 0; k < bins.size(); ++k) changed += before[k].x != after[k].x;
+  std::printf("%4d x %-4d C2R changed %zu of its %zu input bins\n", side, side, changed,
+              bins.size());
+}
+
+void time_length(int n, int batch) {
+  auto in = lc::random_buffer<float>(size_t{2} * n * batch, 5);
+  lc::DeviceBuffer<cufftComplex> out(in.size() / 2);
+  const lc::FftPlan plan;
+  size_t work_bytes = 0;
+  CUFFT_CHECK(cufftMakePlan1d(plan, n, CUFFT_C2C, batch, &work_bytes));
+  auto* values = reinterpret_cast<cufftComplex*>(in.data());
+  const double ms =
+      lc::time_gpu_ms([&] { CUFFT_CHECK(cufftExecC2C(plan, values, out.data(), CUFFT_FORWARD)); });
+  const std::vector<float> last = in.download(in.size() - 2 * n, 2 * n);
+  Complexes want(16);  // the first bins of the last signal
+  for (int k = 0; k < 16; ++k)
+    for (int j = 0; j < n; ++j)
+      want[k] +=
+          std::complex<double>(last[2 * j], last[2 * j + 1]) * std::polar(1.0, -2 * pi * j * k / n);
+  expect_bins("timed", out.download(out.size() - n, 16), want);
+  std::string label = std::to_string(n);
+  for (int factor = 2, rest = n; rest > 1; ++factor)
+    for (; rest % factor == 0; rest /= factor)
+      if (rest == factor) label += ", largest factor " + std::to_string(factor);
+  std::printf("%-28s %6.3f ms\n", label.c_str(), ms);
+  lc::bar("lengths", label, ms);
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  const int length = arguments.number<int>("--length", 4099, 16, 1 << 20, "a length to time");
+  arguments.done();
+
+  show_round_trip();
+  draw();
+  for (const int n : {2, 15, 64, 101}) check_1d(n);
+  check_filter(8, 6, {0, 1});
+  check_filter(5, 12, {1, 5});
+  check_filter(33, 19, {7, -9});
+  lc::expect_equal<int>("fast lengths", {next_fast_length(1), next_fast_length(97)}, {1, 98});
+  if (!arguments.quick()) {
+    lc::section("overwritten");
+    for (const int side : {8, 1024}) count_overwritten(side);
+    lc::section("lengths");
+    const int batch = lc::ceil_div(lc::shrink_to_fit(1 << 25, 16 * sizeof(cufftComplex)), length);
+    const int power_of_two = 1 << std::ilogb(length);
+    for (const int n : std::set{power_of_two, length, next_fast_length(length)})
+      time_length(n, batch);
+    lc::value("batch", batch);
+  }
+  lc::section("checks");
+  std::printf("%zu values match a direct DFT\n", lc::values_compared());
+}
+
+// %%
+// Here are batches of {value}`batch:,.0f` complex transforms, at a power of two, at a prime just
+// above it, and at the fast length after that:
+//
+// ```{chart} lengths
+// :x: Milliseconds (lower is better)
+// :format: .2f
+// ```
+//
+// ```{output} lengths
+// ```
+//
+// Every kind of transform on this page is checked against the formula at the top, summed in
+// `double` on the CPU, at even, odd and prime sizes.
+//
+// ```{output} checks
+// ```
+//
+// For `double`, the kinds are `Z2Z`, `D2Z` and `Z2D`, and the layouts are the same. The
+// [cuFFT manual](https://docs.nvidia.com/cuda/cufft/#data-layout) has them all.
+//
+// ## Things to try
+//
+// 1. Pass `row_bytes` in place of `pitch` in both copies, and look at the picture. You will
+//    recognise this bug when you next meet it.
+// 2. Write a gain of `expf(-(x * x + y * y) / 800.f)` to blur the picture. Why does the lake bleed
+//    into the top of the sky?
+// 3. Make the stripes repeat 40.5 times across. How many bins must go now?

@@ -1,0 +1,290 @@
+// %%
+// ---
+// summary: Attach an element-wise step to a computation's input or output, with no array between.
+// order: 30
+// prerequisites: [basics/grid_2d, patterns/reduction]
+// ---
+// # Fusing with transform iterators
+//
+// You have a computation that works, and the data is not quite in its form. Each element needs
+// converting on the way in, or on the way out. The obvious answer is another kernel and another
+// array. But a GPU spends most of its time moving data, so a trivial step in a kernel of its own
+// can cost more than the computation did.
+//
+// *Fusing* does the step at the moment when an element is read or written. A *transform iterator*
+// lets you do that without editing the computation, even if it is inside a library.
+//
+// ```{diagram} fused_transforms_arrays
+// :alt: Three kernels pass data through two float arrays. Fused, one kernel joins bytes to bytes.
+// The caller's arrays are blue. The orange ones exist only to join one kernel to the next.
+// ```
+
+// %% [fold] Includes
+
+#include <thrust/execution_policy.h>
+#include <thrust/iterator/transform_iterator.h>
+#include <thrust/iterator/transform_output_iterator.h>
+#include <thrust/transform.h>
+
+#include <cub/device/device_reduce.cuh>
+#include <functional>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## The existing computation
+//
+// `halve` shrinks an image by averaging each square of four pixels. A pixel is a `float4`, with an
+// amount of light for each of four channels. At an odd edge, the last row or column is used twice.
+//
+// One thing about it is unusual. Where you would expect `const float4*` and `float4*`, its arrays
+// have template types. It asks only that `in[i]` gives a `float4` and that `out[i]` accepts one.
+// Plain pointers qualify, so this costs nothing.
+
+__host__ __device__ constexpr int half_of(int length) { return (length + 1) / 2; }
+
+template <class Input, class Output>
+__global__ void average_squares(Input in, Output out, int width, int height) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= half_of(width) || y >= half_of(height)) return;
+  const int left = 2 * x, right = min(left + 1, width - 1);
+  const int top = 2 * y * width, bottom = min(2 * y + 1, height - 1) * width;
+  const float4 a = in[top + left], b = in[top + right];
+  const float4 c = in[bottom + left], d = in[bottom + right];
+  out[y * half_of(width) + x] = float4{(a.x + b.x + c.x + d.x) / 4, (a.y + b.y + c.y + d.y) / 4,
+                                       (a.z + b.z + c.z + d.z) / 4, (a.w + b.w + c.w + d.w) / 4};
+}
+
+// `in` has width x height pixels, fewer than 2^31. `out` has half_of(width) x half_of(height).
+template <class Input, class Output>
+void halve(Input in, Output out, int width, int height) {
+  const dim3 blocks(lc::ceil_div(half_of(width), 32), lc::ceil_div(half_of(height), 8));
+  average_squares<<<blocks, dim3(32, 8)>>>(in, out, width, height);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+// %%
+// ## The two steps
+//
+// Image files hold a byte for each channel, and that byte is roughly the square root of the light.
+// Averaging the bytes would make fine detail too dark. So we must square on the way in, and take
+// the root on the way out. Each step is a *functor*: a struct that can be called like a function.
+
+struct Decode {
+  __host__ __device__ float4 operator()(uchar4 p) const {
+    return {light(p.x), light(p.y), light(p.z), light(p.w)};
+  }
+  __host__ __device__ static float light(float level) { return level * level; }
+};
+
+struct Encode {
+  __host__ __device__ uchar4 operator()(float4 p) const {
+    return {level(p.x), level(p.y), level(p.z), level(p.w)};
+  }
+  __host__ __device__ static unsigned char level(float light) { return sqrtf(light) + 0.5f; }
+};
+
+// %%
+// ## Unfused
+//
+// `thrust::transform` applies a functor to a whole array, and with `par_nosync` it returns as soon
+// as its kernel is queued. This version needs two arrays of floats besides the caller's bytes.
+
+template <class From, class To, class Step>
+void apply_to_all(const From* from, To* to, size_t count, Step step) {
+  thrust::transform(thrust::cuda::par_nosync, from, from + count, to, step);
+}
+
+void shrink_unfused(const uchar4* large, uchar4* small, int width, int height, float4* large_light,
+                    float4* small_light) {
+  apply_to_all(large, large_light, width * height, Decode{});
+  halve(large_light, small_light, width, height);
+  apply_to_all(small_light, small, half_of(width) * half_of(height), Encode{});
+}
+
+// %%
+// ## Fused
+//
+// A transform iterator is a small object that holds a pointer and a functor, and owns no memory.
+// Making one runs nothing. The work happens inside the kernel, where the compiler inlines it:
+//
+// - Reading `in[i]` from an input iterator means `Decode{}(large[i])`.
+// - Assigning `out[i] = p` to an output iterator means `small[i] = Encode{}(p)`.
+
+void shrink_fused(const uchar4* large, uchar4* small, int width, int height) {
+  const auto in = thrust::make_transform_iterator(large, Decode{});
+  const auto out = thrust::make_transform_output_iterator(small, Encode{});
+  halve(in, out, width, height);
+}
+
+// %%
+// ### Which array goes where
+//
+// The iterator takes the place of the array that `halve` used to see, and wraps the array on the
+// **far side** of the step. You can fuse either end without the other.
+//
+// | | Step on the input | Step on the output |
+// |---|---|---|
+// | The caller now passes | `large`, which the step reads | `small`, which the step writes |
+// | No longer exists | `large_light`, which `halve` read | `small_light`, which `halve` wrote |
+// | The passed array has the shape of | The **input** of `halve` | The **output** of `halve` |
+// | Its element type is the functor's | Argument type | Result type |
+//
+// A step maps element `i` to element `i`. It may change the type, but never the count or the
+// order. So `large` must have exactly the shape that `large_light` had, and `small` that of
+// `small_light`. They need not match each other, and `width` and `height` still describe the
+// computation. Nothing checks this, because an iterator does not know the length of its array.
+//
+// The same goes for any second array that a step uses, such as a weight for each pixel. It has the
+// shape of the end where the step is attached.
+//
+// ## Into a library
+//
+// CUB and Thrust take iterators wherever they take arrays. This adds up the light in an image, with
+// no array of light ever stored. cuBLAS accepts only pointers, and cuFFT has
+// [callbacks](../cufft/callbacks.cu) instead.
+
+struct GreenLight {
+  __host__ __device__ uint64_t operator()(uchar4 p) const { return p.y * p.y; }
+};
+
+uint64_t total_green_light(const uchar4* image, int pixels) {
+  const auto in = thrust::make_transform_iterator(image, GreenLight{});
+  lc::DeviceBuffer<uint64_t> total(1);
+  size_t bytes = 0;
+  CUDA_CHECK(cub::DeviceReduce::Sum(nullptr, bytes, in, total.data(), pixels));
+  lc::DeviceBuffer<char> scratch(bytes);
+  CUDA_CHECK(cub::DeviceReduce::Sum(scratch.data(), bytes, in, total.data(), pixels));
+  return total.download()[0];
+}
+
+// %% [fold] Checks, benchmarks and main
+
+// Pixels are the 32-bit words from seed 1. Compares up to about 64 rows, and always the last.
+void check_rows(const std::string& name, const lc::DeviceBuffer<uint32_t>& small, int width,
+                int height) {
+  for (int y = half_of(height) - 1; y >= 0; y -= height / 128 + 1) {
+    std::vector<uint32_t> want(half_of(width));
+    for (int x = 0; x < half_of(width); ++x)
+      for (int shift = 0; shift < 32; shift += 8) {
+        double light = 0;
+        for (const int row : {2 * y, std::min(2 * y + 1, height - 1)})
+          for (const int column : {2 * x, std::min(2 * x + 1, width - 1)})
+            light +=
+                std::pow(lc::random_value<uint32_t>(row * width + column, 1) >> shift & 255, 2);
+        want[x] |= static_cast<uint32_t>(std::lround(std::sqrt(light / 4))) << shift;
+      }
+    lc::expect_equal(name, small.download(y * want.size(), want.size()), want);
+  }
+}
+
+void compare(int width, int height, bool timed) {
+  const int pixels = width * height, small_pixels = half_of(width) * half_of(height);
+  const auto large_words = lc::random_buffer<uint32_t>(pixels, 1);
+  lc::DeviceBuffer<uint32_t> small_words(small_pixels);
+  lc::DeviceBuffer<float4> large_light(pixels), small_light(small_pixels);
+  const auto* large = reinterpret_cast<const uchar4*>(large_words.data());
+  auto* small = reinterpret_cast<uchar4*>(small_words.data());
+
+  const auto run = [&](const char* name, size_t bytes_between, const std::function<void()>& work) {
+    small_words.fill_bytes(0xff);
+    large_light.fill_bytes(0xff);
+    small_light.fill_bytes(0xff);
+    const double ms = timed ? lc::time_gpu_ms(work) : (work(), 0);
+    check_rows(name, small_words, width, height);
+    if (!timed) return ms;
+    const double moved = large_words.bytes() + small_words.bytes() + 2.0 * bytes_between;
+    std::printf("%-13s %6.3f ms %5.0f MB moved\n", name, ms, moved * 1e-6);
+    lc::bar("times", name, ms);
+    return ms;
+  };
+  if (timed) lc::section("times");
+  const double unfused_ms = run("unfused", large_light.bytes() + small_light.bytes(), [&] {
+    shrink_unfused(large, small, width, height, large_light.data(), small_light.data());
+  });
+  run("output fused", large_light.bytes(), [&] {
+    apply_to_all(large, large_light.data(), pixels, Decode{});
+    halve(large_light.data(), thrust::make_transform_output_iterator(small, Encode{}), width,
+          height);
+  });
+  run("input fused", small_light.bytes(), [&] {
+    halve(thrust::make_transform_iterator(large, Decode{}), small_light.data(), width, height);
+    apply_to_all(small_light.data(), small, small_pixels, Encode{});
+  });
+  const double fused_ms = run("both fused", 0, [&] { shrink_fused(large, small, width, height); });
+
+  if (timed) {
+    lc::versus_peer(lc::giga_per_second(pixels, fused_ms), "three separate kernels",
+                    lc::giga_per_second(pixels, unfused_ms), "billion pixels/s");
+    lc::value("side", width);
+    lc::value("megabytes_saved", (large_light.bytes() + small_light.bytes()) * 1e-6);
+  } else {
+    uint64_t want = 0;
+    for (const uint32_t word : large_words.download())
+      want += (word >> 8 & 255) * (word >> 8 & 255);
+    lc::expect_equal<uint64_t>("total light", {total_green_light(large, pixels)}, {want});
+  }
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  int side = arguments.number<int>("--side", 8192, 1, 32768, "width and height of the timed image");
+  arguments.done();
+  constexpr double bytes_a_pixel = 1.25 * (sizeof(uchar4) + sizeof(float4));
+  if (side == 8192)
+    while (bytes_a_pixel * side * side > lc::usable_device_bytes()) side /= 2;
+  lc::require_device_bytes(bytes_a_pixel * side * side);
+
+  const std::pair<int, int> shapes[] = {{1, 1}, {2, 7}, {64, 16}, {67, 18}, {301, 125}};
+  for (const auto& [width, height] : shapes) compare(width, height, false);
+  if (!arguments.quick()) compare(side, side, true);
+  lc::section("checks");
+  std::printf("%zu values are right\n", lc::values_compared());
+}
+
+// %%
+// ## What it saves
+//
+// The program checks the unfused form, the fused form and the two half-way forms against the CPU.
+// Then it times them on an image {value}`side:,.0f` pixels square.
+//
+// ```{output} checks
+// ```
+//
+// ```{chart} times
+// :x: Milliseconds (lower is better)
+// :peer: unfused
+// :format: .3f
+// ```
+//
+// ```{output} times
+// ```
+//
+// Fusing both ends is {value}`vs_peer:.1f` times as fast, and frees {value}`megabytes_saved:,.0f`
+// MB. The arithmetic is the same in all four, and the times follow the bytes moved. Each array that
+// disappears was written once and read once, so the larger end is the one to fuse first.
+//
+// ## When not to fuse
+//
+// An input step runs at **every read**. `halve` reads each pixel once, but a wide blur reads it
+// dozens of times, and a costly step would then be better done once and stored.
+//
+// An output iterator can only be written. A computation that reads its output back, or adds to it
+// with `+=` or an atomic, needs a real array.
+//
+// An iterator also hides the pointer, so a kernel can no longer cast it to load several elements at
+// once. Measure both forms.
+//
+// ## Things to try
+//
+// 1. Replace the square and the root with `powf` and the exponents 2.2 and 1 / 2.2, in the check
+//    too. Is the fused form still limited by memory?
+// 2. Wrap one transform iterator in another, to swap red and blue before decoding. Does the time
+//    change?
+// 3. Darken the image towards its corners. That step needs to know its position, so wrap
+//    `thrust::counting_iterator<int>(0)` in place of the array. The functor then gets `i`, and
+//    reads `large[i]` itself.

@@ -1,0 +1,336 @@
+// %%
+// ---
+// summary: Put cuBLAS, cuFFT, CUB and Thrust on your own streams, and find the calls that wait.
+// order: 20
+// prerequisites: [streams/overlap, cufft/basics]
+// ---
+// # Libraries on your own streams
+//
+// A real program is mostly library calls, with a few kernels of its own in between. Left alone,
+// each library uses the default stream, and some calls stop the host until the GPU has caught up.
+// This lesson joins four libraries and a kernel into one job that the host queues without waiting.
+//
+// The job is to recognise sounds. Each *clip* is one of several known sounds, with noise added and
+// starting at an unknown moment. The start does not affect how strong each frequency is, so we
+// compare those strengths, and pick for each clip the sound that agrees best.
+//
+// ```{diagram} libraries_streams
+// :alt: Two streams each run Thrust, cuFFT and a kernel. An event joins them for cuBLAS and CUB.
+// Clips and known sounds are prepared independently, so each has a stream.
+// ```
+//
+// Each library has its own way to be told the stream:
+//
+// | Library | What it does | The stream goes |
+// |---|---|---|
+// | Thrust | Standard C++ algorithms | In the first argument, `par_nosync.on(stream)` |
+// | cuFFT | Fourier transforms | In the plan, by `cufftSetStream` |
+// | cuBLAS | Linear algebra | In the handle, by `cublasSetStream` |
+// | CUB | Sums, scans and sorts, with full control | In the last argument |
+
+// %% [fold] Includes
+
+#include <thrust/execution_policy.h>
+#include <thrust/reduce.h>
+#include <thrust/transform.h>
+
+#include <atomic>
+#include <complex>
+#include <cub/device/device_segmented_reduce.cuh>
+#include <functional>
+#include <numeric>
+#include <thread>
+
+#include "arguments.cuh"
+#include "cublas_handle.cuh"
+#include "cufft_plan.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "random.cuh"
+#include "stream.cuh"
+
+// %%
+// ## Thrust, cuFFT and a kernel
+//
+// `Spectra` turns a batch of 16-bit recordings into the strengths of their frequencies. Thrust
+// converts the samples, cuFFT transforms them, and a kernel takes the magnitudes. All three go to
+// one stream, so each sees the results of the one before.
+//
+// Each `Spectra` has **a plan of its own**, even if the sizes are equal. A plan owns a *work area*
+// in device memory for its half-finished results. Run it on two streams at once and both write
+// there. Small transforms often need no work area, so that bug can hide until the sizes change.
+
+struct ToFloat {
+  __host__ __device__ float operator()(int16_t sample) const { return sample / 32768.f; }
+};
+
+__global__ void magnitudes(const cufftComplex* bins, float* strengths, size_t count) {
+  const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) strengths[i] = sqrtf(bins[i].x * bins[i].x + bins[i].y * bins[i].y);
+}
+
+class Spectra {
+ public:
+  Spectra(size_t length, size_t count, cudaStream_t stream)
+      : stream_(stream),
+        floats_(length * count),
+        strengths_((length / 2 + 1) * count),
+        bins_(strengths_.size()) {
+    size_t work_bytes = 0;
+    CUFFT_CHECK(cufftMakePlan1d(plan_, length, CUFFT_R2C, count, &work_bytes));
+    CUFFT_CHECK(cufftSetStream(plan_, stream));
+  }
+
+  // Returns where the strengths will be once the stream has got this far.
+  const float* queue(const int16_t* samples) {
+    thrust::transform(thrust::cuda::par_nosync.on(stream_), samples, samples + floats_.size(),
+                      floats_.data(), ToFloat{});
+    CUFFT_CHECK(cufftExecR2C(plan_, floats_.data(), bins_.data()));
+    magnitudes<<<lc::ceil_div(bins_.size(), 256), 256, 0, stream_>>>(
+        bins_.data(), strengths_.data(), bins_.size());
+    CUDA_CHECK(cudaGetLastError());
+    return strengths_.data();
+  }
+
+ private:
+  cudaStream_t stream_;
+  lc::DeviceBuffer<float> floats_, strengths_;
+  lc::DeviceBuffer<cufftComplex> bins_;
+  lc::FftPlan plan_;
+};
+
+// %%
+// ## Events, cuBLAS and CUB
+//
+// The agreement of a clip with a sound is the dot product of their strengths, and all those dot
+// products together are one matrix product. cuBLAS stores matrices by columns, so it sees each
+// spectrum as a column, and we ask for the first matrix to be transposed. CUB then finds the
+// largest score in each clip's *segment* of the result.
+//
+// A cuBLAS handle holds a stream and a work area too, so the rule is the same: one for each stream,
+// made once. `lc::BlasHandle` calls `cublasCreate` and `cublasSetStream`. CUB allocates nothing. A
+// first call with a null pointer says how much scratch memory it wants, and that memory again
+// serves one stream at a time.
+//
+// Two events order the streams. `fork_` holds the side stream until the caller's earlier work is
+// done, which includes the last call's reading of the spectra. `join_` holds the product until the
+// side stream has delivered. To its caller, the whole job behaves like one kernel on one stream.
+
+using Match = cub::KeyValuePair<int, float>;  // which sound, and its score
+
+class Recogniser {
+ public:
+  Recogniser(int length, int clips, int sounds, cudaStream_t stream)
+      : bins_(length / 2 + 1),
+        clips_(clips),
+        sounds_(sounds),
+        stream_(stream),
+        clip_spectra_(length, clips, stream),
+        sound_spectra_(length, sounds, side_),
+        blas_(stream),
+        scores_(size_t{1} * clips * sounds) {
+    std::vector<int> starts;
+    for (int clip = 0; clip <= clips; ++clip) starts.push_back(clip * sounds);
+    starts_ = lc::DeviceBuffer<int>(starts);
+    scratch_ = lc::DeviceBuffer<char>(pick_best(nullptr, nullptr));
+    CUDA_CHECK(cudaDeviceSynchronize());  // the set-up used the default stream
+  }
+
+  // Queues the job and returns at once. All three are device pointers.
+  void queue(const int16_t* clips, const int16_t* sounds, Match* matches) {
+    fork_.record(stream_);
+    side_.wait(fork_);
+    const float* sound_strengths = sound_spectra_.queue(sounds);
+    const float* clip_strengths = clip_spectra_.queue(clips);
+    join_.record(side_);
+    CUDA_CHECK(cudaStreamWaitEvent(stream_, join_));
+
+    const float one = 1, zero = 0;  // read during the call, so they may be locals
+    CUBLAS_CHECK(cublasSgemm(blas_, CUBLAS_OP_T, CUBLAS_OP_N, sounds_, clips_, bins_, &one,
+                             sound_strengths, bins_, clip_strengths, bins_, &zero, scores_.data(),
+                             sounds_));
+    pick_best(scratch_.data(), matches);
+  }
+
+ private:
+  size_t pick_best(void* scratch, Match* matches) {
+    size_t bytes = scratch_.bytes();
+    CUDA_CHECK(cub::DeviceSegmentedReduce::ArgMax(scratch, bytes, scores_.data(), matches, clips_,
+                                                  starts_.data(), starts_.data() + 1, stream_));
+    return bytes;
+  }
+
+  int bins_, clips_, sounds_;
+  cudaStream_t stream_;
+  lc::Stream side_{cudaStreamNonBlocking};
+  lc::Event fork_{cudaEventDisableTiming}, join_{cudaEventDisableTiming};
+  Spectra clip_spectra_, sound_spectra_;
+  lc::BlasHandle blas_;
+  lc::DeviceBuffer<float> scores_;
+  lc::DeviceBuffer<int> starts_;
+  lc::DeviceBuffer<char> scratch_;
+};
+
+// %%
+// ## Which calls wait?
+//
+// Nothing in a call's name tells you whether it stops the host, but an experiment can.
+// `cudaLaunchHostFunc` puts a CPU function into a stream, and one that sleeps keeps the stream
+// busy. Make the call, then see whether the sleeper has woken. If it has, the call waited for it.
+
+bool waits_for(cudaStream_t stream, const std::function<void()>& call) {
+  call();  // a first call may wait just because it has kernels to load
+  CUDA_CHECK(cudaDeviceSynchronize());
+  static std::atomic<bool> awake;
+  awake = false;
+  const auto nap = [](void*) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(40));
+    awake = true;
+  };
+  CUDA_CHECK(cudaLaunchHostFunc(stream, nap, nullptr));
+  call();
+  const bool waited = awake;
+  CUDA_CHECK(cudaDeviceSynchronize());
+  return waited;
+}
+
+// %% [fold] Checks, the experiment and main
+
+std::vector<double> strengths_on_cpu(const int16_t* samples, int length) {
+  std::vector<std::complex<double>> turns;
+  for (int i = 0; i < length; ++i) turns.push_back(std::polar(1.0, 2 * M_PI * i / length));
+  std::vector<double> strengths;
+  for (int k = 0; k <= length / 2; ++k) {
+    std::complex<double> sum = 0;
+    for (int i = 0; i < length; ++i) sum += samples[i] / 32768.0 * turns[k * i % length];
+    strengths.push_back(std::abs(sum));
+  }
+  return strengths;
+}
+
+// Queues two different jobs before looking at either, so that the second could trample the first.
+void check(int length, int clips, int sounds) {
+  const lc::Stream stream(cudaStreamNonBlocking);
+  std::vector<int16_t> known = lc::random_vector<int16_t>(2 * sounds * length, 1), heard;
+  std::vector<int> want_sounds, got_sounds;
+  std::vector<double> want_scores, got_scores;
+  for (int clip = 0; clip < 2 * clips; ++clip) {
+    want_sounds.push_back(lc::random_bits(clip, 2) % sounds);
+    const int16_t* sound = &known[(clip / clips * sounds + want_sounds.back()) * length];
+    for (int i = 0; i < length; ++i)
+      heard.push_back(sound[(i + 17 * clip) % length] / 2 +
+                      lc::random_value<int16_t>(heard.size(), 3) / 8);
+    const auto a = strengths_on_cpu(sound, length);
+    const auto b = strengths_on_cpu(&heard[clip * length], length);
+    want_scores.push_back(std::inner_product(a.begin(), a.end(), b.begin(), 0.0));
+  }
+  const lc::DeviceBuffer<int16_t> device_known(known), device_heard(heard);
+  lc::DeviceBuffer<Match> matches(2 * clips);
+  matches.fill_bytes(0xff);
+  Recogniser recogniser(length, clips, sounds, stream);
+  for (int job = 0; job < 2; ++job)
+    recogniser.queue(device_heard.data() + job * clips * length,
+                     device_known.data() + job * sounds * length, matches.data() + job * clips);
+  stream.synchronize();
+  for (const Match& match : matches.download()) {
+    got_sounds.push_back(match.key);
+    got_scores.push_back(match.value);
+  }
+  lc::expect_equal("sounds", got_sounds, want_sounds);
+  lc::expect_close("scores", got_scores, want_scores, lc::tolerance<float>(length));
+}
+
+void find_waits() {
+  constexpr int n = 1024;
+  const lc::Stream own(cudaStreamNonBlocking), other(cudaStreamNonBlocking);
+  const auto samples = lc::random_buffer<int16_t>(n, 1);
+  auto floats = lc::random_buffer<float>(n, 2);
+  lc::DeviceBuffer<float> result(1);
+  lc::DeviceBuffer<Match> match(1);
+  const lc::BlasHandle to_host(own), to_device(own);
+  CUBLAS_CHECK(cublasSetPointerMode(to_device, CUBLAS_POINTER_MODE_DEVICE));
+  Recogniser recogniser(n, 1, 1, own);
+  const int16_t* in = samples.data();
+  float *x = floats.data(), answer = 0;
+
+  lc::section("waits");
+  std::printf("%-36s %-11s %s\n", "does the host wait for", "its stream", "another");
+  const auto show = [&](const char* name, const std::function<void()>& call) {
+    const bool for_own = waits_for(own, call), for_other = waits_for(other, call);
+    std::printf("%-36s %-11s %s\n", name, for_own ? "yes" : "no", for_other ? "yes" : "no");
+  };
+  const auto par = thrust::cuda::par.on(own);
+  const auto par_nosync = thrust::cuda::par_nosync.on(own);
+  show("Recogniser::queue", [&] { recogniser.queue(in, in, match.data()); });
+  show("thrust::transform, par", [&] { thrust::transform(par, in, in + n, x, ToFloat{}); });
+  show("thrust::transform, par_nosync",
+       [&] { thrust::transform(par_nosync, in, in + n, x, ToFloat{}); });
+  show("thrust::reduce, par_nosync", [&] { answer = thrust::reduce(par_nosync, x, x + n); });
+  show("cublasSdot, result on the host",
+       [&] { CUBLAS_CHECK(cublasSdot(to_host, n, x, 1, x, 1, &answer)); });
+  show("cublasSdot, result on the device",
+       [&] { CUBLAS_CHECK(cublasSdot(to_device, n, x, 1, x, 1, result.data())); });
+  show("cudaMemcpyAsync to pageable memory",
+       [&] { CUDA_CHECK(cudaMemcpyAsync(&answer, x, sizeof answer, cudaMemcpyDefault, own)); });
+  show("cudaMalloc, cudaFree", [&] { const lc::DeviceBuffer<float> temporary(n); });
+  show("cudaMallocAsync, cudaFreeAsync", [&] {
+    void* temporary = nullptr;
+    CUDA_CHECK(cudaMallocAsync(&temporary, n, own));
+    CUDA_CHECK(cudaFreeAsync(temporary, own));
+  });
+  show("cublasCreate, cublasDestroy", [&] { const lc::BlasHandle temporary(own); });
+  show("cufftMakePlan1d, cufftDestroy", [&] {
+    const lc::FftPlan temporary;
+    size_t work_bytes = 0;
+    CUFFT_CHECK(cufftMakePlan1d(temporary, 1 << 16, CUFFT_R2C, 1, &work_bytes));
+  });
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  arguments.done();
+  check(6, 1, 1);
+  check(625, 3, 7);
+  check(512, 37, 11);
+  if (!arguments.quick()) find_waits();
+  lc::section("checks");
+  std::printf("%zu matches and scores are right\n", lc::values_compared());
+}
+
+// %%
+// The program first checks that every clip is recognised, with the score that the CPU gives it.
+// Then it tries the experiment on each call twice: with the call's own stream busy, and with an
+// unrelated one busy.
+//
+// ```{output} checks
+// ```
+//
+// ```{output} waits
+// ```
+//
+// Three causes explain the waits, and each has a cure.
+//
+// A result for the host
+// : A call that returns a number, or writes to ordinary host memory, has to wait until the number
+//   exists. Leave the result on the device, where the next kernel can read it. CUB always does, and
+//   cuBLAS does after `cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE)`.
+//
+// Thrust's promise
+// : With `thrust::cuda::par`, or no policy, an algorithm has finished when it returns. `par_nosync`
+//   drops that wait wherever the algorithm can do without it.
+//
+// Freeing memory
+// : `cudaFree` cannot know which kernels still use an array, so it waits for the **whole device**.
+//   It hides in the destructors of plans, handles and `thrust::device_vector`, and in Thrust
+//   algorithms that need scratch memory. Make such things before the loop, or use
+//   [stream-ordered allocation](../memory/allocation.cu).
+//
+// A job with no waits in it can also be [captured as a graph](graphs.cu).
+//
+// ## Things to try
+//
+// 1. Remove `cufftSetStream`, so that the transforms go to the default stream. Does the check fail
+//    every time on your card? What does the [CPU device](../../cpu-device.md) say?
+// 2. Remove `side_.wait(fork_)`. The first job is still right. Which array can the second overwrite
+//    too soon?
+// 3. Add `thrust::sort` to the experiment, with `par_nosync`. Predict both columns first.

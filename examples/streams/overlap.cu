@@ -1,0 +1,411 @@
+// %%
+// ---
+// summary: Upload, compute and download at the same time, with streams, events and pinned memory.
+// order: 10
+// prerequisites: [basics/vector_add]
+// ---
+// # Overlapping copies and kernels
+//
+// Some data cannot stay on the GPU: it arrives from an instrument, or it is too large to fit. Such
+// a job has three stages, which are to upload, to compute and to download. Done in turn, they take
+// the sum of their times. But a GPU has *copy engines* that work apart from its multiprocessors,
+// and its link to the host carries data both ways at once. Cut the array into chunks, and all three
+// stages can be busy together. At best, the job then takes as long as its slowest stage.
+//
+// ```{diagram} overlap_chunks
+// :alt: Three long stages in a row, then the same work in four chunks that overlap and end sooner.
+// While chunk 2 is computed, chunk 3 is on its way up and chunk 1 is on its way down.
+// ```
+
+// %% [fold] Includes
+
+#include <array>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "pinned_buffer.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## Some work to do
+//
+// Any kernel will do that treats each chunk by itself. This one replaces each `x` with the error
+// function of `x`, by adding up thin slices of the area under a bell curve. The number of slices
+// sets its cost, and `std::erf` can check it.
+
+__global__ void integrate_bell(float* values, size_t count, int slices) {
+  const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  const float width = values[i] / slices;
+  float heights = 0;
+  for (int slice = 0; slice < slices; ++slice) {
+    const float t = (slice + 0.5f) * width;
+    heights += expf(-t * t);
+  }
+  values[i] = heights * width * 1.12837917f;  // 2 / sqrt(pi)
+}
+
+// %%
+// ## Streams
+//
+// A *stream* is a queue of work for the GPU. Each item starts when the one before it has finished.
+// Items in different streams have no order unless you give them one, so the GPU is free to run
+// them together.
+//
+// A launch takes its stream as the fourth number between the brackets, after a count of shared
+// memory bytes that is 0 here. A copy takes one if you call `cudaMemcpyAsync`, which queues the
+// copy and returns. Here are the three stages, for one chunk and on any stream.
+
+struct Chunk {
+  size_t first, count;  // which elements of the host arrays
+  float* device;        // room for `count` of them
+};
+
+struct Job {
+  const float* input;  // both in host memory
+  float* output;
+  int slices;
+
+  void upload(Chunk chunk, cudaStream_t stream) const {
+    CUDA_CHECK(cudaMemcpyAsync(chunk.device, input + chunk.first, chunk.count * sizeof(float),
+                               cudaMemcpyHostToDevice, stream));
+  }
+  void compute(Chunk chunk, cudaStream_t stream) const {
+    const size_t blocks = lc::ceil_div(chunk.count, 256);
+    integrate_bell<<<blocks, 256, 0, stream>>>(chunk.device, chunk.count, slices);
+    CUDA_CHECK(cudaGetLastError());
+  }
+  void download(Chunk chunk, cudaStream_t stream) const {
+    CUDA_CHECK(cudaMemcpyAsync(output + chunk.first, chunk.device, chunk.count * sizeof(float),
+                               cudaMemcpyDeviceToHost, stream));
+  }
+};
+
+// %%
+// The plain way to do the job is one chunk on one stream. The three calls only queue the work, so
+// the output is not there until `cudaStreamSynchronize` has returned.
+
+template <class Stages>
+void run_serially(const Stages& job, Chunk everything) {
+  cudaStream_t stream = nullptr;
+  CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  job.upload(everything, stream);
+  job.compute(everything, stream);
+  job.download(everything, stream);
+  CUDA_CHECK(cudaStreamSynchronize(stream));
+  CUDA_CHECK(cudaStreamDestroy(stream));
+}
+
+// %%
+// ### The default stream
+//
+// Work that names no stream, or names `nullptr`, goes to the *default stream*. So do `cudaMemcpy`
+// and `cudaMemset`. That stream is special: its work waits for all earlier work in ordinary
+// streams, and holds up all their later work. One launch that forgets its stream can therefore
+// undo all overlap, while the answers stay right.
+//
+// The flag `cudaStreamNonBlocking` exempts a stream from that rule. It also takes away the
+// protection: if you prepare an array on the default stream, you must wait for that yourself.
+//
+// ### Pinned memory
+//
+// A copy engine reads host memory without the CPU's help, so the operating system must promise not
+// to move those pages. `cudaMallocHost`, which `lc::PinnedBuffer` calls, allocates such *pinned*
+// memory, and `cudaHostRegister` pins an array that you already have. Given ordinary *pageable*
+// memory, `cudaMemcpyAsync` is still right, but the CPU has to move the data through a pinned
+// buffer of the driver's, and the call may not return until it has.
+//
+// Pinning is slow, and takes memory from the rest of the machine. Pin a few buffers and keep them.
+//
+// ## Events
+//
+// Give each stage a stream, and the stages can overlap. But now nothing stops a kernel from
+// starting before its chunk has arrived. An *event* is a marker that restores just the order that
+// you need:
+//
+// ```cpp
+// cudaEvent_t uploaded;
+// cudaEventCreateWithFlags(&uploaded, cudaEventDisableTiming);
+// cudaEventRecord(uploaded, upload_stream);       // after all that is queued there so far
+// cudaStreamWaitEvent(compute_stream, uploaded);  // later work there waits; the host does not
+// ```
+//
+// A wait refers to the latest record at the moment when the wait is queued. So an event can be
+// recorded again straight away, and waiting for one that was never recorded does nothing.
+// `lc::Stream` and `lc::Event` wrap these calls, and destroy what they create.
+//
+// ## The pipeline
+//
+// The device needs room only for the chunks that are under way, so a few *slots* are used in
+// rotation, and the array may be larger than the card's memory. Each slot has three events, one for
+// each hand-over. The easy one to forget is the last: an upload must not overwrite a slot whose old
+// chunk has yet to be downloaded.
+//
+// ```{diagram} overlap_events
+// :alt: A slot passes from the upload stream to the compute stream to the download stream and back.
+// The life of a slot. Each arrow is an event that one stream records and the next waits for.
+// ```
+
+class Pipeline {
+ public:
+  explicit Pipeline(size_t chunk_size) : chunk_size_(chunk_size) {
+    for (Slot& slot : slots_) slot.memory = lc::DeviceBuffer<float>(chunk_size);
+  }
+
+  // Passes n elements through job.upload, job.compute and job.download, and waits for the last.
+  template <class Stages>
+  void run(const Stages& job, size_t n) {
+    for (size_t index = 0; index * chunk_size_ < n; ++index) {
+      Slot& slot = slots_[index % slots_.size()];
+      const size_t first = index * chunk_size_;
+      const Chunk chunk{first, std::min(chunk_size_, n - first), slot.memory.data()};
+
+      uploads_.wait(slot.downloaded);
+      job.upload(chunk, uploads_);
+      slot.uploaded.record(uploads_);
+
+      kernels_.wait(slot.uploaded);
+      job.compute(chunk, kernels_);
+      slot.computed.record(kernels_);
+
+      downloads_.wait(slot.computed);
+      job.download(chunk, downloads_);
+      slot.downloaded.record(downloads_);
+    }
+    downloads_.synchronize();
+  }
+
+ private:
+  struct Slot {
+    lc::DeviceBuffer<float> memory;
+    lc::Event uploaded{cudaEventDisableTiming}, computed{cudaEventDisableTiming},
+        downloaded{cudaEventDisableTiming};
+  };
+  size_t chunk_size_;
+  std::array<Slot, 4> slots_;  // one for each stage, and one to absorb uneven times
+  lc::Stream uploads_{cudaStreamNonBlocking}, kernels_{cudaStreamNonBlocking},
+      downloads_{cudaStreamNonBlocking};
+};
+
+// %% [fold] Checks, benchmarks and main
+
+// Input comes from seed 1. A large array is sampled, at a stride that reaches every chunk.
+void check_output(const std::string& name, float* output, size_t n) {
+  std::vector<float> got;
+  std::vector<double> want;
+  for (size_t step = n < 100'000 ? 1 : n / 10'007, back = 0; back < n; back += step) {
+    got.push_back(output[n - 1 - back]);
+    want.push_back(std::erf(double{lc::random_value<float>(n - 1 - back, 1)}));
+    output[n - 1 - back] = NAN;  // the next version must write it again
+  }
+  lc::expect_close(name, got, want, 2e-5);
+}
+
+struct Arrays {
+  explicit Arrays(size_t n) : input(n), output(n), device(lc::random_buffer<float>(n, 1)) {
+    CUDA_CHECK(cudaMemcpy(input.data(), device.data(), input.bytes(), cudaMemcpyDeviceToHost));
+    std::fill(output.begin(), output.end(), NAN);
+  }
+  Job job(int slices) const { return {input.data(), output.data(), slices}; }
+  Chunk everything() { return {0, device.size(), device.data()}; }
+  void check(const std::string& name) const { check_output(name, output.data(), output.size()); }
+
+  lc::PinnedBuffer<float> input, output;
+  lc::DeviceBuffer<float> device;
+};
+
+// A job that records a timed event before and after each stage.
+struct TracedJob {
+  struct Span {
+    const char* stage;
+    lc::Event start{}, end{};
+  };
+  Job job;
+  std::vector<Span>* spans;
+
+  void trace(const char* stage, decltype(&Job::upload) queue, Chunk chunk, cudaStream_t on) const {
+    spans->push_back({stage});
+    spans->back().start.record(on);
+    (job.*queue)(chunk, on);
+    spans->back().end.record(on);
+  }
+  void upload(Chunk chunk, cudaStream_t on) const { trace("upload", &Job::upload, chunk, on); }
+  void compute(Chunk chunk, cudaStream_t on) const { trace("compute", &Job::compute, chunk, on); }
+  void download(Chunk chunk, cudaStream_t on) const {
+    trace("download", &Job::download, chunk, on);
+  }
+};
+
+void draw_timeline(Arrays& arrays, Job job, Pipeline& pipeline) {
+  for (const bool serial : {true, false}) {
+    std::vector<TracedJob::Span> spans;
+    const TracedJob traced{job, &spans};
+    serial ? run_serially(traced, arrays.everything()) : pipeline.run(traced, arrays.input.size());
+    arrays.check("traced");
+    for (const auto& span : spans)
+      lc::span("timeline", serial ? "one stream" : span.stage + std::string(" stream"), span.stage,
+               span.start.ms_since(spans[0].start), span.end.ms_since(spans[0].start));
+  }
+}
+
+void benchmark(size_t n, size_t chunks, int slices) {
+  Arrays arrays(n);
+  const Job job = arrays.job(slices);
+  const Chunk all = arrays.everything();
+  const auto show = [](const char* name, double ms) {
+    std::printf("%-26s %7.2f ms\n", name, ms);
+    lc::bar("times", name, ms);
+    return ms;
+  };
+  lc::section("times");
+  const double upload = show("upload alone", lc::time_gpu_ms([&] { job.upload(all, nullptr); }));
+  const double compute = show("compute alone", lc::time_gpu_ms([&] { job.compute(all, nullptr); }));
+  const double download =
+      show("download alone", lc::time_gpu_ms([&] { job.download(all, nullptr); }));
+  const double slowest = std::max({upload, compute, download});
+  auto source = lc::random_buffer<float>(n, 2);
+  const lc::Stream up, down;  // ordinary streams, so the timer's events wait for both
+  const auto both_ways = [&] {
+    job.upload(all, up);
+    job.download({0, n, source.data()}, down);
+  };
+  const double both = show("both copies at once", lc::time_gpu_ms(both_ways));
+
+  show("one stream", lc::time_gpu_ms([&] { run_serially(job, all); }, 7));
+  arrays.check("one stream");
+  Pipeline pipeline(lc::ceil_div(n, chunks));
+  const double ours = show("pipeline", lc::time_gpu_ms([&] { pipeline.run(job, n); }));
+  arrays.check("pipeline");
+  lc::versus_peer(lc::giga_per_second(arrays.input.bytes(), ours), "the slowest stage alone",
+                  lc::giga_per_second(arrays.input.bytes(), slowest), "GB/s");
+  lc::measurement("vs_both_copies", both / ours);
+  draw_timeline(arrays, job, pipeline);
+
+  std::vector<float> input(arrays.input.begin(), arrays.input.end()), output(n, NAN);
+  const auto pageable = [&] { pipeline.run(Job{input.data(), output.data(), slices}, n); };
+  const double pageable_ms = lc::time_gpu_ms(pageable, 3);
+  check_output("pageable", output.data(), n);
+  std::printf("%-26s %7.2f ms\n", "pipeline, pageable memory", pageable_ms);
+  lc::measurement("pageable", pageable_ms);
+
+  for (size_t count = 1; count <= 2048; count *= 2) {
+    Pipeline other(lc::ceil_div(n, count));
+    lc::point("chunks", "pipeline", count, lc::time_gpu_ms([&] { other.run(job, n); }, 3));
+    lc::point("chunks", "slowest stage alone", count, slowest);
+    arrays.check("chunk count");
+  }
+  for (int cost = 64; cost <= 1024; cost *= 2) {
+    const Job other = arrays.job(cost);
+    const double kernel = lc::time_gpu_ms([&] { other.compute(all, nullptr); }, 3);
+    const double whole = lc::time_gpu_ms([&] { pipeline.run(other, n); }, 3);
+    const double bound = std::max({upload, kernel, download});
+    arrays.check("cost");
+    lc::point("costs", "pipeline", cost, whole);
+    lc::point("costs", "slowest stage alone", cost, bound);
+    if (cost == 1024) lc::measurement("vs_costly_kernel", bound / whole);
+  }
+  lc::value("slices", slices);
+  lc::value("megabytes", arrays.input.bytes() * 1e-6);
+  lc::value("chunk_count", chunks);
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  size_t n = arguments.number<size_t>("--n", 1 << 26, 2048, 1 << 30, "elements to time");
+  const size_t chunks =
+      arguments.number<size_t>("--chunks", 32, 1, 2048, "chunks to cut them into");
+  const int slices = arguments.number<int>("--slices", 256, 64, 2048, "the kernel's cost");
+  arguments.done();
+  constexpr size_t bytes_each = 10 * sizeof(float);  // two arrays and two pipelines of one chunk
+  if (n == 1 << 26) n = lc::shrink_to_fit(n, bytes_each);
+  lc::require_device_bytes(static_cast<double>(n) * bytes_each);
+
+  Pipeline pipeline(300);
+  for (const size_t size : {1, 299, 300, 301, 1200, 4001}) {  // the last goes round the slots
+    Arrays arrays(size);
+    run_serially(arrays.job(slices), arrays.everything());
+    arrays.check("one stream");
+    pipeline.run(arrays.job(slices), size);
+    arrays.check("pipeline");
+  }
+  if (!arguments.quick()) benchmark(n, chunks, slices);
+  lc::section("checks");
+  std::printf("%zu values match std::erf\n", lc::values_compared());
+}
+
+// %%
+// ## What the GPU did
+//
+// The program checks both versions on arrays that are shorter than a chunk, end in the middle of
+// one, and go round the slots several times. Then it runs them on {value}`megabytes:.0f` MB, in
+// {value}`chunk_count:.0f` chunks, with {value}`slices:.0f` slices.
+//
+// ```{output} checks
+// ```
+//
+// An event made without `cudaEventDisableTiming` notes the time at which the GPU reaches it. This
+// timeline comes from such events, recorded before and after every stage:
+//
+// ```{chart} timeline
+// :x: Milliseconds
+// The top row is the whole job on one stream. The three below are the same job in the pipeline.
+// ```
+//
+// ```{chart} times
+// :x: Milliseconds (lower is better)
+// :peer: upload alone; compute alone; download alone; both copies at once
+// :format: .2f
+// ```
+//
+// ```{output} times
+// ```
+//
+// The pipeline takes {value}`times/pipeline:.1f` ms in place of {value}`times/one stream:.1f` ms.
+// No schedule can beat the slowest stage alone, and this one runs at {value}`vs_peer:.2f` of that
+// speed. On pageable memory the same pipeline takes {value}`pageable:.1f` ms.
+//
+// ## What limits it
+//
+// Some time is lost at the two ends, while the pipeline fills and drains. But the two copies are
+// also less independent than the first diagram suggests. They share the link and the host's memory,
+// and on many machines each slows the other. The bar for both copies at once measures that, with no
+// kernel and no events. The pipeline runs at {value}`vs_both_copies:.2f` of its speed. Once that
+// figure is near 1, no schedule can help, and the only cure is to move fewer bytes.
+//
+// A costlier kernel is therefore nearly free, until it takes as long as both copies together.
+// Beyond that point it is the copies that are hidden, and at the right of this chart the pipeline
+// runs at {value}`vs_costly_kernel:.2f` of the speed of the kernel alone.
+//
+// ```{chart} costs
+// :x: Slices (the cost of the kernel)
+// :y: Milliseconds
+// :peer: slowest stage alone
+// ```
+//
+// ## How many chunks?
+//
+// With $k$ chunks and three equal stages, the job lasts for $k + 2$ chunk times where one stage
+// alone lasts for $k$. That argues for many chunks. But each copy, launch and event costs some
+// microseconds whatever its size, and small kernels do not fill the card. The best count lies in a
+// broad valley, so a rule is enough: a few dozen chunks, of a few megabytes or more.
+//
+// ```{chart} chunks
+// :x: Chunks
+// :y: Milliseconds
+// :log: x
+// :peer: slowest stage alone
+// ```
+//
+// To see the timeline of your own program, run it under
+// [Nsight Systems](https://developer.nvidia.com/nsight-systems): `nsys profile ./program`.
+//
+// ## Things to try
+//
+// 1. Remove `uploads_.wait(slot.downloaded)`. Does the check fail with `--slices 64`, and with
+//    `--slices 1024`? The [CPU device](../../cpu-device.md) reports the missing order whatever the
+//    timing.
+// 2. Have the kernel write its results as 16-bit integers, and download those. How much does the
+//    upload gain?
+// 3. Give the pipeline one slot, then two, and look at the timeline.
