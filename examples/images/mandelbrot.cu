@@ -143,7 +143,7 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 //
 // A `float` has 24 significant bits, so between 0.5 and 1 its values lie $2^{-24}$ apart, about
 // $6 \times 10^{-8}$. Once pixels are closer than that, neighbours round to the same $c$ and the
-// picture breaks into blocks. Rounding in the loop has bent the shapes well before then.
+// picture breaks into blocks.
 //
 // ```{picture} precision
 // :alt: The same spirals twice: as coarse rectangles, then in fine detail.
@@ -326,7 +326,7 @@ int main(int argc, char** argv) {
   const View view{
       arguments.number<double>("--real", target_real, -4, 4, "part of the centre of view.ppm"),
       arguments.number<double>("--imag", target_imag, -4, 4, "part of its centre"),
-      arguments.number<double>("--scale", 8e-6, 1e-12, 16, "the distance across it"),
+      arguments.number<double>("--scale", 3.2e-6, 1e-12, 16, "the distance across it"),
       arguments.number<int>("--width", quick ? 32 : 640, 1, 4096, "in pixels"),
       arguments.number<int>("--height", quick ? 18 : 360, 1, 4096, "in pixels"),
       arguments.number<int>("--steps", 3000, 1, 100000, "before a point counts as inside")};
@@ -348,7 +348,7 @@ int main(int argc, char** argv) {
 // ## Things to try
 //
 // ```{picture} view
-// :alt: Glowing spirals and filaments around a dark centre.
+// :alt: Four glowing spirals, joined by branching filaments.
 // `view.ppm`, with the default options.
 // ```
 //

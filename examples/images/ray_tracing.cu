@@ -329,6 +329,17 @@ void check_on_paper() {
   expect_red("a shadow", {3, 1, 0}, {0.5f, 0, -3.75f}, shadows, 0.8 * ambient);
   expect_red("the far side", {0, 5, -3}, {0, 5, 0}, shading, 0.5 * ambient);
   expect_red("a mirror", {0, 5, 4}, {0, 5, 0}, mirrors, 0.25 * (ambient + 0.6) + 0.5 * 0.95);
+  const double high_sky = 0.12 + 0.83 * std::exp(-3.0), clear = std::exp(-395.5 / 250);
+  expect_red("the sky", {0, 1, 0}, {0, 4, 4}, flat, high_sky);
+  expect_red("the haze", {0, 9, 0}, {20.5f, 0, 0.5f}, flat, 0.85 - 0.05 * clear);
+  expect_red("the sky in the floor", {0.5f, 3, -3.5f}, {0.5f, 0, 0.5f}, mirrors,
+             0.88 * 0.8 * (ambient + 0.8) + 0.12 * high_sky);
+  const Vec corner = look_at({}, {12, 25, -9}, 2).through(0.5f, 0.5f).direction;
+  const float rise = 25 / std::sqrt(850.f), run = 15 / std::sqrt(850.f);
+  lc::expect_close(
+      "a corner of the window", std::vector{corner.x, corner.y, corner.z},
+      std::vector{(0.8 * (run - rise) + 0.6) / std::sqrt(3), (rise + run) / std::sqrt(3),
+                  (0.6 * (rise - run) + 0.8) / std::sqrt(3)});
 
   // From 2.6 away, the ball's outline has a radius of 5/12 of a window of width 1.
   scene.count = 1;
@@ -341,6 +352,7 @@ void check_on_paper() {
     covered += 1 - std::pow(disc[i].b / 255.0, 2) / sky(unit({x, y, -1})).z;
     lc::expect("the outline is centred", disc[i].b == disc[i / 24 * 24 + 23 - i % 24].b);
   }
+  lc::expect("the blue of the sky is at the top", disc.front().r < disc.back().r);
   lc::expect_close("the outline's area", covered, 3.14159 * 10 * 10, 0.005);
 }
 

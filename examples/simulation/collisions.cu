@@ -13,6 +13,7 @@
 // ```{player} balls
 // :alt: A striped block of balls falls, runs across a box, and breaks like a wave on the far wall.
 // :fps: 15
+// :still: 45
 // :width: 100%
 // {value}`balls:,.0f` slippery balls, coloured by where they started.
 // ```
@@ -318,7 +319,7 @@ void film(int frames, int steps_per_frame) {
 void benchmark() {
   double grid_ms = 0, cpu_ms = 0;
   for (int side = 32; side <= 1024; side *= 2) {
-    const World world{side, side};
+    const World world{side, side, 1, 0};  // undamped, so a contact lost to rounding has no force
     const std::vector<Ball> balls = block_of(side, side, 1, 1);
     Box box{world, lc::DeviceBuffer(balls)};
     const int n = box.n;

@@ -13,6 +13,7 @@
 // ```{player} soup
 // :alt: Random cells settle into small still shapes, blinkers and patches of turmoil.
 // :fps: 12
+// :still: 60
 // :pixelated:
 // :width: 100%
 // A random start. Live cells are bright, and leave a fading trail.
@@ -204,6 +205,7 @@ constexpr char gun_rle[] = R"(x = 36, y = 9, rule = B3/S23
 // ```{player} gun
 // :alt: Two shuttles bounce between two blocks, and send out a stream of gliders.
 // :fps: 12
+// :still: 75
 // :pixelated:
 // :width: 512px
 // ```
@@ -360,7 +362,7 @@ void film(const char* name, const Cells& start, int width, int height, int gener
   const int most = std::clamp<int>(16000000 / start.size(), 1, 150);
   const int first = std::max(0, generations + 1 - most);
   const lc::Rgb trail[] = {
-      {255, 236, 160}, {196, 66, 108}, {112, 34, 124}, {56, 20, 92}, {12, 10, 44}};
+      {255, 236, 160}, {150, 48, 112}, {88, 28, 112}, {46, 18, 80}, {12, 10, 44}};
   std::vector<lc::Rgb> pixels;
   Cells cells, dead_for(start.size(), 4);
   for (int g = 0; g <= generations; ++g, step_bits(board)) {
@@ -410,8 +412,8 @@ void benchmark(int side, bool timed) {
 int main(int argc, char** argv) {
   lc::Arguments arguments(argc, argv);
   const std::string path = arguments.text("--pattern", "", "an RLE file to run");
-  const int width = arguments.number<int>("--width", 256, 32, 16384, "a multiple of 32");
-  const int height = arguments.number<int>("--height", 144, 1, 16384, "of the board");
+  const int width = arguments.number<int>("--width", 160, 32, 16384, "a multiple of 32");
+  const int height = arguments.number<int>("--height", 90, 1, 16384, "of the board");
   const int generations = arguments.number<int>("--generations", 149, 0, 1000000, "to run");
   const bool watch = arguments.flag("--show", "play in the terminal");
   arguments.done();

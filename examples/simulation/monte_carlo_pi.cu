@@ -14,6 +14,7 @@
 // ```{player} darts
 // :alt: Dots fill a square. Those within a quarter circle are orange, and the rest are blue.
 // :fps: 2
+// :still: 8
 // :width: 360px
 // The number of darts doubles with each frame, from 16 to 8,192.
 // ```

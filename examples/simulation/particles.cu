@@ -13,7 +13,8 @@
 //
 // ```{player} galaxies
 // :alt: Two discs of stars, blue and orange, swing past each other and throw out long tails.
-// :fps: 12
+// :fps: 10
+// :still: 35
 // :width: 100%
 // Two galaxies meet: {value}`stars:,.0f` bodies, and every pair of them at every step.
 // ```
@@ -315,6 +316,13 @@ void film(int n, int frames, int steps_per_frame) {
       const float x = width / 2 + zoom * bodies[i].x, y = height / 2 - zoom * bodies[i].y;
       if (x >= 0 && x < width && y >= 0 && y < height) ++stars[int(y) * width + int(x)][i % 2];
     }
+    for (int i = 0; i < 2 * 81; ++i) {  // the cores, which are one body each
+      const int dx = i / 2 % 9 - 4, dy = i / 18 - 4;
+      const int x = width / 2 + zoom * bodies[i % 2].x + dx,
+                y = height / 2 - zoom * bodies[i % 2].y + dy;
+      if (dx * dx + dy * dy < 22 && x >= 0 && x < width && y >= 0 && y < height)
+        stars[y * width + x] = {9, 9};
+    }
     for (const auto& count : stars) {
       const auto glow = [&](int galaxy) {
         return std::round(5 - 5 * std::exp(-0.4f * count[galaxy])) / 5;
@@ -374,7 +382,7 @@ int main(int argc, char** argv) {
   const bool quick = arguments.quick();
   const int n = arguments.number<int>("--n", 1 << 18, 1, 1 << 22, "bodies in the benchmark");
   const int stars =
-      arguments.number<int>("--stars", quick ? 300 : 16384, 2, 1 << 20, "in the film");
+      arguments.number<int>("--stars", quick ? 300 : 24576, 2, 1 << 20, "in the film");
   arguments.done();
 
   for (const int count : {1, 2, 512, 1100})
@@ -387,7 +395,7 @@ int main(int argc, char** argv) {
     }
   lc::section("results");
   check_motion(quick ? 260 : 2000, quick ? 10 : 1000);
-  film(stars, quick ? 3 : 66, quick ? 2 : 12);
+  film(stars, quick ? 3 : 60, quick ? 2 : 12);
   if (!quick) chart_energy(), benchmark(n);
   std::printf("%zu values are right\n", lc::values_compared());
 }
