@@ -13,7 +13,7 @@ import matplotlib
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
-from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, expect
 
 from litcuda.job import Job
 from litcuda.lesson import read_lesson
@@ -106,19 +106,13 @@ def film_site(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return root / "site"
 
 
-@pytest.fixture(scope="module")
-def chromium() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path="/usr/bin/chromium")
-
-
 @pytest.fixture
-def visit(chromium: Browser, film_site: Path) -> Iterator[Visit]:
+def visit(browser: Browser, film_site: Path) -> Iterator[Visit]:
     pages: list[Page] = []
     errors: list[object] = []
 
     def open_page(site: Path = film_site, **options: Any) -> Page:
-        pages.append(page := chromium.new_page(**options))
+        pages.append(page := browser.new_page(**options))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto((site / "examples/film.html").as_uri())
         return page
