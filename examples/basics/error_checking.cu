@@ -119,10 +119,10 @@ void launch_too_many_threads() {
 //
 // That check cannot see the future. A kernel that fails an `assert`, or follows a wild pointer,
 // does so after its launch has returned. The error is *asynchronous*: it comes out of some later
-// call. Run with `--bad-index`, the program asks for element 7 of a table of three.
+// call. Run with `--bad-index`, the program asks for one element past the table's end.
 
 void use_a_bad_index() {
-  Lookup lookup({2, 7, 1});
+  Lookup lookup({2, 3, 1});
   lookup.launch(256);
   show("cudaGetLastError", cudaGetLastError());
   show("cudaDeviceSynchronize", cudaDeviceSynchronize());
