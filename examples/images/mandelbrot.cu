@@ -199,7 +199,7 @@ double share_right(const std::vector<float>& times, View view, size_t stride = 1
 
 void check() {
   for (const auto& [width, height] : std::vector<int2>{{1, 1}, {1, 20}, {32, 16}, {75, 37}}) {
-    const View view{-0.6, 0.2, 3, width, height, 40};
+    const View view{-0.613, 0.217, 3, width, height, 40};  // no pixel exactly on the edge, as -2 is
     lc::expect("double", share_right(rendered<double>(view), view) == 1);
     lc::expect("float", share_right(rendered<float>(view, dim3(32, 2)), view) > 0.995);
   }
