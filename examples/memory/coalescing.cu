@@ -162,6 +162,11 @@ __global__ void move_arrays(Particles particles, size_t n, float dt) {
 // ```
 //
 // ```{profile} traffic
+// :kernel: read_
+// ```
+//
+// ```{profile} traffic
+// :kernel: move_
 // ```
 //
 // On a GPU, NVIDIA's profiler [Nsight Compute](https://docs.nvidia.com/nsight-compute/) reads the
