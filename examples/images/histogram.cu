@@ -13,7 +13,7 @@
 // :alt: Two striped balloons over a mountain lake at dusk.
 // ```
 //
-// ```{chart} colours
+// ```{interactive-chart} colours
 // :x: level
 // :y: pixels
 //
