@@ -12,8 +12,8 @@
 //
 // ```{player} balls
 // :alt: A striped block of balls falls, runs across a box, and breaks like a wave on the far wall.
-// :fps: 15
-// :still: 45
+// :fps: 14
+// :still: 40
 // :width: 100%
 // {value}`balls:,.0f` slippery balls, coloured by where they started.
 // ```
@@ -191,6 +191,8 @@ struct Box {
 // step takes {value}`grid_ms:.2f` ms, which is {value}`vs_peer:,.0f` times as fast as the same grid
 // on {value}`cpu_threads:.0f` CPU threads. At {value}`most_pairs:,.0f` balls, trying all pairs
 // already takes {value}`grid_gain:,.0f` times as long as the grid. No tuning would close that gap.
+// It also gets worse: until there are balls enough to fill the card, more balls put more of it to
+// work, which hides one factor of $n$. After that, twice the balls take four times as long.
 //
 // The order within a list depends on which thread got there first. The contacts are always the
 // same, but their forces are added in a different order, so they round differently, and two runs of
@@ -371,7 +373,7 @@ int main(int argc, char** argv) {
   check_contacts({17, 9}, 300);
   lc::section("results");
   check_physics();
-  film(arguments.quick() ? 3 : 90, arguments.quick() ? 10 : 80);
+  film(arguments.quick() ? 3 : 78, arguments.quick() ? 10 : 90);
   if (!arguments.quick()) benchmark();
   std::printf("%zu values are right\n", lc::values_compared());
 }
