@@ -95,7 +95,7 @@ class Trial:
         self.runs = [
             replace(run, profile=False)
             for run in runs.values()
-            if not run.fails
+            if not (run.fails or run.is_companion)
             and run.compile_flags == self.main.compile_flags
             and self._placed(run).where == "cpu"
         ]
@@ -110,7 +110,9 @@ class Trial:
         folders = [self.path.parent, ROOT / "snippets"]
         command = compile_command(copy, self.main, folders, self.toolkit, self._placed(self.main))
         command[command.index("-O3")] = "-O0"  # the host's level; device code stays optimised
-        if subprocess.run([*command, "-o", self.folder / "program"], capture_output=True).returncode:
+        if subprocess.run(
+            [*command, "-o", self.folder / "program"], capture_output=True
+        ).returncode:
             return None
         ptx = b"".join(PTX.findall((self.folder / "program").read_bytes()))
         return re.sub(rb"\s*\.loc.*|_[0-9a-f]{8}(_\d+)?", b"", ptx)

@@ -1,10 +1,12 @@
 """What several test files share."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 from bs4 import BeautifulSoup
@@ -26,7 +28,8 @@ def litcuda(*arguments, **options):
 
 def chromium():
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    assert (path := next(found, None)), "the browser tests need Chromium or Chrome"
+    path = next(found, None)
+    assert path, "the browser tests need Chromium or Chrome"
     return path
 
 
@@ -96,3 +99,26 @@ class Project:
 
     def results(self):
         return json.loads((self.site / "results.json").read_text())
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return found
+
+
+def wait_until_gone(pid):
+    def is_gone():
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    wait_for(is_gone, 20)
+
+
+def ran(log):
+    """The runs that a build's log says it made."""
+    return sorted(re.findall(r"Running (.+) on the [cg]pu", log))

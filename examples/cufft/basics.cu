@@ -169,9 +169,9 @@ std::vector<float> filter(std::vector<float> image, int width, int height, Gain 
 //
 // ## Complex to real destroys its input
 //
-// You might expect a transform into a separate array to leave its input alone. `C2R` does not
-// promise that: it may use the bins as scratch space. Whether it does depends on the size, so a
-// small test proves nothing. If you need the spectrum afterwards, copy it first.
+// You might expect a transform into a separate array to leave its input alone. `C2R` does not:
+// it uses the bins as scratch space. Even if they survive at one size, that is no promise. If you
+// need the spectrum afterwards, copy it first.
 //
 // ```{output} overwritten
 // ```

@@ -321,9 +321,9 @@ int main(int argc, char** argv) {
 //
 // Freeing memory
 // : `cudaFree` cannot know which kernels still use an array, so it waits for the **whole device**.
-//   It hides in the destructors of plans, handles and `thrust::device_vector`, and in Thrust
-//   algorithms that need scratch memory. Make such things before the loop, or use
-//   [stream-ordered allocation](../memory/allocation.cu).
+//   It hides in the destructors of plans, handles and `thrust::device_vector`, and, depending on
+//   the release and the policy, in Thrust algorithms that need scratch memory. Make such things
+//   before the loop, or use [stream-ordered allocation](../memory/allocation.cu).
 //
 // A job with no waits in it can also be [captured as a graph](graphs.cu).
 //

@@ -2,7 +2,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(CpuDevice LANGUAGES CXX CUDA)
 
-option(CPU_DEVICE_CORE_ONLY "Build only the parts that unit tests link" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -31,6 +30,4 @@ if(host_has_avx2)
   target_compile_options(cpu_device_core PUBLIC -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 endif()
 
-if(NOT CPU_DEVICE_CORE_ONLY)
-  include(StandIns.cmake)
-endif()
+include(StandIns.cmake)

@@ -19,6 +19,7 @@ from litcuda.lexer import disabled_ranges, tokenize
 MARKER = re.compile(r"/[/*][ \t]*%%(?!%)")
 PROSE_LINES = re.compile(r"[^\n]*(?:\n[ \t]*//(?![/!]|[ \t]*%%(?!%))[^\n]*)*\n?")
 REST_IS_BLANK = re.compile(r"[ \t]*(?:\n|\Z)|")
+STAR_OR_BLANK = re.compile(r"\s*(\*\s|\*?$)")
 LAYOUT = re.compile(r"\[(fold|companion)\](?:\s+(.*))?")
 
 
@@ -79,15 +80,10 @@ def _prose(line: int, source: str, slashes: bool) -> Prose:
     first, *rest = (body if slashes else body.removesuffix("*/")).split("\n")
     if slashes:
         rest = [row.lstrip()[2:] for row in rest]
-    elif all(re.match(r"\s*\*(\s|$)", row) for row in rest[:-1]) and _starred(rest):
+    elif all(STAR_OR_BLANK.match(row) for row in rest):
         rest = [re.sub(r"^\s*\*", "", row) for row in rest]
     rest = [row.expandtabs(4).rstrip() for row in rest]
     rest = textwrap.dedent("\n".join(rest)).split("\n") if rest else []
     if layout := LAYOUT.fullmatch(first.strip()):
         return Prose(line, source, ("", *rest), layout[1], layout[2] or "")
     return Prose(line, source, (first.strip(), *rest))
-
-
-def _starred(rows: list[str]) -> bool:
-    """Whether the last row, which holds the `*/`, fits a column of stars."""
-    return bool(rows) and bool(re.match(r"\s*(\*(\s|$)|$)", rows[-1]))

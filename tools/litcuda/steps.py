@@ -1,7 +1,8 @@
-"""The commands that CMake and Ninja call. They are not for users."""
+"""The commands that CMake, Ninja and the set-up script call. They are not for users."""
 
 import argparse
 import json
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,7 +17,8 @@ from litcuda.job import Job
 from litcuda.manifest import Manifest
 from litcuda.plan import Machine, Planner, Project
 from litcuda.publish import publish
-from litcuda.toolkit import describe
+from litcuda.runs import Run
+from litcuda.toolkit import NoToolkitError, describe, find_toolkit
 
 
 def run_step(words: Sequence[str]) -> None:
@@ -24,6 +26,15 @@ def run_step(words: Sequence[str]) -> None:
         case ["probe"]:
             gpu = ask_driver()
             print(json.dumps(gpu and asdict(gpu)))
+        case ["needs-wheels"]:
+            print("yes" if _needs_wheels() else "no")
+        case ["nvcc"]:
+            print(find_toolkit(find_gpu("auto")).nvcc)
+        case ["with-cpu-device", *command]:
+            libraries = stand_in.build(find_toolkit(None))
+            os.execve(
+                command[0], command, os.environ | stand_in.environment(libraries, Run(), Path())
+            )
         case ["plan", *options]:
             _plan(options)
         case ["problems", work]:
@@ -44,6 +55,14 @@ def run_step(words: Sequence[str]) -> None:
             publish(*paths, Path(doxyfile) if doxyfile else None)
         case _:
             raise LitCudaError(f"unknown step: {shlex.join(words)}")
+
+
+def _needs_wheels() -> bool:
+    try:
+        find_toolkit(find_gpu("auto"))
+    except NoToolkitError:
+        return True
+    return False
 
 
 def _is_on(value: str) -> bool:

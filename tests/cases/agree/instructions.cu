@@ -63,7 +63,7 @@ const Bits edge_values[][edges] = {
   X(I32, "bmsk.clamp.b32 rd,ra,rb") X(I32, "bmsk.wrap.b32 rd,ra,rb") X(I32, "szext.clamp.s32 rd,ra,rb") X(I32, "szext.wrap.u32 rd,ra,rb") \
   X(I32, "and.b32 rb,rb,31; rem.s32 rc,rc,9; fns.b32 rd,ra,rb,rc") \
   SIGNS(X, "setp.lt", "p,ha,hb", "p,ra,rb", "p,a,b") X(I32, "setp.hs.u32 p,ra,rb") X(I32, "setp.ne.and.b32 p,ra,rb,!q") \
-  X(I32, "setp.ge.xor.s32 q|p,ra,rb,q") X(I32, "set.le.u32.s32 rd,ra,rb") X(F32, "set.gt.f32.f32 rd,ra,rb") \
+  X(I32, "setp.ge.xor.s32 q|p,ra,rb,q") X(I32, "set.le.u32.s32 rd,ra,rb") X(F32, "set.gt.f32.f32 f,ra,rb; add.f32 rd,f,rc") \
   X(I64, "selp.b64 d,a,b,q") X(I32, "slct.b32.s32 rd,ra,rb,rc") X(F32, "slct.b32.f32 rd,ra,rb,rc") \
   COMPARE(X, "eq") COMPARE(X, "ne") COMPARE(X, "le") COMPARE(X, "gtu") COMPARE(X, "neu") COMPARE(X, "num") COMPARE(X, "nan") \
   X(F32, "setp.eq.ftz.f32 p,ra,rb") X(F16, "set.lt.f16x2.f16x2 rd,ra,rb") X(F16, "set.ge.u32.f16x2 rd,ra,rb") X(F16, "setp.lt.f16x2 q|p,ra,rb") \
@@ -97,7 +97,7 @@ const Bits edge_values[][edges] = {
 
 #define RUN(kind, ptx) \
   if (row == next++) asm volatile( \
-      "{.reg .b64 a,b,c,d,e,at; .reg .b32 ra,rb,rc,rd; .reg .b16 ha,hb,hc,hd; .reg .pred p,q;" \
+      "{.reg .b64 a,b,c,d,e,at; .reg .b32 ra,rb,rc,rd; .reg .b16 ha,hb,hc,hd; .reg .f32 f; .reg .pred p,q;" \
       "mov.b64 a,%1; mov.b64 b,%2; mov.b64 c,%3; cvta.to.global.u64 at,%4;" \
       "cvt.u32.u64 ra,a; cvt.u32.u64 rb,b; cvt.u32.u64 rc,c; cvt.u16.u64 ha,a; cvt.u16.u64 hb,b; cvt.u16.u64 hc,c;" \
       "and.b64 e,c,1; setp.ne.b64 q,e,0; mov.b64 d,0; mov.b32 rd,0; mov.b16 hd,0; mov.pred p,0;" ptx ";" \

@@ -31,7 +31,9 @@ struct SmallFloat {
     const int exponent = static_cast<int>(magnitude >> fraction_bits);
     const u32 digits = magnitude % one + (exponent ? one : 0);
     double value = digits * power_of_two(std::max(exponent, 1) - bias - fraction_bits);
-    if (magnitude >= infinity()) value = magnitude == infinity() ? INFINITY : NAN;
+    if (magnitude == infinity()) value = INFINITY;
+    if (magnitude > infinity())
+      value = std::bit_cast<double>(quiet_nan | u64{magnitude % one} << (52 - fraction_bits));
     return bits >> 15 ? -value : value;
   }
 
@@ -49,7 +51,14 @@ struct SmallFloat {
     return sign | std::min(magnitude, infinity() - stays_finite);
   }
 
+  // A quiet NaN with the sign and the leading payload of `x`.
+  u16 nan_like(double x) const {
+    const u64 bits = std::bit_cast<u64>(x) | quiet_nan;
+    return (bits >> 48 & 0x8000) | (bits >> (52 - fraction_bits) & 0x7fff) | infinity();
+  }
+
  private:
+  static constexpr u64 quiet_nan = u64{0x7ff8} << 48;
   static double power_of_two(int n) { return std::bit_cast<double>(u64(n + 1023) << 52); }
 };
 

@@ -19,8 +19,10 @@ enum Update : u8 {
 };
 
 u64 float_sum(const Instruction& i, u64 a, u64 b, Space space) {
-  if (matches<double>(i.type))
-    return std::bit_cast<u64>(std::bit_cast<double>(a) + std::bit_cast<double>(b));
+  if (matches<double>(i.type)) {
+    const auto x = std::bit_cast<double>(a), y = std::bit_cast<double>(b);
+    return y != y ? b : x != x ? a : std::bit_cast<u64>(x + y);
+  }
   if (matches<float>(i.type)) {
     // Global memory's adder flushes subnormal numbers; shared memory's does not.
     const auto seen = [&](float x) { return space == Space::shared ? x : flushed(i, x); };

@@ -24,7 +24,9 @@ double float_input(const Instruction& i, u64 bits) {
   const Type type = i.source_type;
   double x = 0;
   if (type.is_small_float()) x = type.format().widen(bits);
-  if (matches<float>(type)) x = flushed(i, std::bit_cast<float>(u32(bits)));
+  if (matches<float>(type))
+    x = i.flushes ? canonical(flushed(i, std::bit_cast<float>(u32(bits))))
+                  : std::bit_cast<float>(u32(bits));
   if (matches<double>(type)) x = std::bit_cast<double>(bits);
   return i.mode == to_whole_number ? round_to_whole(x, i.rounding) : x;
 }
@@ -37,6 +39,7 @@ u64 float_to_integer(const Instruction& i, u64 bits) {
 }
 
 u32 to_small_float(const Instruction& i, double x) {
+  if (x != x && matches<double>(i.source_type)) return i.type.format().nan_like(x);
   return i.type.format().narrow(clamped(i, x), i.rounding);
 }
 

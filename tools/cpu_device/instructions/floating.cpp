@@ -1,5 +1,6 @@
 // Floating-point arithmetic. The `.approx` instructions give the host's correctly rounded result.
 #include <cfenv>
+#include <limits>
 
 #include "instructions/lanewise.hpp"
 
@@ -20,6 +21,22 @@ Handler on_small_floats(F) {
   });
 }
 
+// Of several NaNs, double precision keeps the second operand's, then the third's, then the first's.
+template <class T>
+T keeping_nan(T result, T a, T b, T c = 0) {
+  if (sizeof(T) == 4 || result == result) return result;
+  return b != b ? b + b : c != c ? c + c : a != a ? a + a : result;
+}
+
+// A result that reaches the smallest normal number only by subnormal rounding is flushed too.
+template <class F, class T>
+T flushed_result(const Instruction& i, F f, std::same_as<T> auto... inputs) {
+  const T result = T(f(inputs...));
+  const bool at_edge = i.flushes && std::abs(result) == std::numeric_limits<T>::min();
+  if (at_edge && std::abs(T(2 * f(double{inputs}...))) < 2 * std::abs(result)) return result * 0;
+  return flushed(i, result);
+}
+
 template <int arity, class F>
 Handler arithmetic(Decoder& d, F f) {
   const Instruction& i = d.instruction();
@@ -31,7 +48,7 @@ Handler arithmetic(Decoder& d, F f) {
           return all_of_type<T, arity>(
               [](std::same_as<T> auto... x) { return canonical(T(F{}(x...))); });
         return all_of_type<T, arity>([](const Instruction& i, std::same_as<T> auto... x) {
-          return canonical(clamped(i, flushed(i, T(F{}(flushed(i, x)...)))));
+          return canonical(clamped(i, flushed_result<F, T>(i, F{}, flushed(i, x)...)));
         });
       }));
 }
@@ -47,7 +64,7 @@ double fma_before_narrowing(double a, double b, double c) {
 // -0 is below +0, and NaN loses.
 template <bool maximum, class T>
 T extreme(T a, T b) {
-  if (a != a || b != b) return a != a ? b + T{-0.0} : a;
+  if (a != a || b != b) return a == a ? a : b == b ? b : b + b;
   if (a == b) return std::signbit(a) == maximum ? b : a;
   return (a < b) == maximum ? b : a;
 }
@@ -115,9 +132,9 @@ Handler decode_floating(Decoder& d) {
   }
   take_float_modifiers(d);
   d.take_one_of({"approx", "full"});
-  if (op == "add") return arithmetic<2>(d, [](auto a, auto b) { return a + b; });
-  if (op == "sub") return arithmetic<2>(d, [](auto a, auto b) { return a - b; });
-  if (op == "mul") return arithmetic<2>(d, [](auto a, auto b) { return a * b; });
+  if (op == "add") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a + b, a, b); });
+  if (op == "sub") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a - b, a, b); });
+  if (op == "mul") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a * b, a, b); });
   if (op == "div") return arithmetic<2>(d, [](auto a, auto b) { return a / b; });
   if (op == "abs") return arithmetic<1>(d, [](auto a) { return a != a ? a + a : std::abs(a); });
   if (op == "neg") return arithmetic<1>(d, [](auto a) { return a != a ? a + a : -a; });
@@ -132,7 +149,8 @@ Handler decode_floating(Decoder& d) {
   if (op == "ex2") return arithmetic<1>(d, [](double a) { return std::exp2(a); });
   if (op == "tanh") return arithmetic<1>(d, [](double a) { return std::tanh(a); });
   if (!i.type.is_small_float())
-    return arithmetic<3>(d, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+    return arithmetic<3>(
+        d, [](auto a, auto b, auto c) { return keeping_nan(std::fma(a, b, c), a, b, c); });
   d.plain_operands(3);
   return on_small_floats<3>(
       [](double a, double b, double c) { return fma_before_narrowing(a, b, c); });

@@ -102,6 +102,9 @@ Handler decode_load_store(Decoder& d) {
   const Type element{i.type.is_signed() ? Type::signed_int : Type::bits,
                      static_cast<u8>(i.type.size * i.type.count)};
   if (op == "st") {
+    // CUB publishes a tile's status with no fence, relying on the value's dependence on its loads.
+    i.releases |= i.in_library && (i.is_atomic || i.is_volatile) && !i.shared_window;
+    d.function.traits.fences |= i.releases;
     d.address(0);
     d.input(1, i.type);
     if (i.in.size() != 1 + count) throw UnknownForm{};

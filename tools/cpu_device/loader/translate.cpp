@@ -56,8 +56,8 @@ void translate(const ptx::Unit& unit, const ptx::Function& source, Function& fun
   for (size_t n = 0; n < function.code.size(); ++n) {
     const ptx::Statement& statement = n < source.body.size() ? source.body[n] : final_return;
     Instruction& instruction = function.code[n];
-    instruction.run = decode(decoder, statement, instruction);
     locate(unit, statement, instruction);
+    instruction.run = decode(decoder, statement, instruction);
     static const std::set<std::string> leaves{"bra", "brx", "ret", "exit", "trap"};
     falls_through.push_back(instruction.guarded || !leaves.contains(statement.opcode));
   }

@@ -11,6 +11,7 @@ from litcuda.sphinx import (
     figures,
     highlight,
     interactive_chart,
+    links,
     maths,
     outputs,
     pages,
@@ -25,10 +26,9 @@ STATIC = Path(__file__).parent / "static"
 def setup(app: Sphinx) -> ExtensionMetadata:
     for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
         app.setup_extension(extension)
-    for part in (site, pages, outputs, figures, catalogue, highlight, maths, written):
+    directives = (outputs, figures, player, interactive_chart, catalogue)
+    for part in (site, pages, *directives, links, highlight, maths, written):
         part.setup(app)
-    player.setup(app)
-    interactive_chart.setup(app)
     app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
     app.add_css_file("litcuda.css")
     return {"version": __version__, "parallel_read_safe": True, "parallel_write_safe": True}

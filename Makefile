@@ -1,0 +1,61 @@
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+# Options for `litcuda build`, such as BUILD_FLAGS=--strict.
+BUILD_FLAGS ?=
+# Lessons for `make record`; all that are missing or stale by default.
+LESSONS ?=
+
+CPP_FILES = $(shell find examples snippets tools/cpu_device tests -path tests/cases -prune -o \
+              \( -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.hpp' \) -print)
+
+.PHONY: site setup test test-all lint test-cpp test-python record benchmark clean
+
+site: .venv/site.ready
+	$(BIN)/litcuda build $(BUILD_FLAGS)
+
+setup: .venv/site.ready
+
+.venv/site.ready: conf/setup.sh conf/requirements.txt pyproject.toml
+	conf/setup.sh site
+	touch $@
+
+.venv/test.ready: .venv/site.ready conf/requirements-test.txt
+	conf/setup.sh test
+	touch $@
+
+test: lint test-cpp test-python
+
+test-all: test
+	conf/setup-sweep.sh
+	.venv/actionlint/bin/actionlint
+	$(BIN)/pytest -m sweep
+
+build/tests/build.ninja: .venv/test.ready
+	$(BIN)/cmake -GNinja -S tests -B build/tests -DCMAKE_CUDA_COMPILER="$$($(BIN)/litcuda step nvcc)"
+
+lint: build/tests/build.ninja
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	eslint -c conf/eslintrc.json --max-warnings 0 tools/litcuda/sphinx/static
+	tsc -p conf/tsconfig.json
+	$(BIN)/cmake --build build/tests --target tidy
+
+test-cpp: build/tests/build.ninja
+	$(BIN)/cmake --build build/tests
+	$(BIN)/ctest --test-dir build/tests --output-on-failure
+
+test-python: .venv/test.ready site
+	$(BIN)/pytest -m "not sweep"
+
+# Needs no set-up, so that it works on an offline GPU host.
+record:
+	python3 tools/litcuda record $(LESSONS)
+
+benchmark: .venv/site.ready
+	$(BIN)/litcuda run --device cpu benchmarks/tiled_matmul.cu
+
+clean:
+	rm -rf build

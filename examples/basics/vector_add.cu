@@ -1,0 +1,450 @@
+// %%
+// ---
+// summary: Add two arrays as fast as NVIDIA's library does, and see when a GPU does not pay.
+// order: 20
+// prerequisites: [basics/first_kernel]
+// ---
+// # Vector addition
+//
+// Given two arrays of floats, make a third that holds their sums. The arithmetic is trivial, which
+// leaves the rest in plain view: how data reaches a GPU, how its threads share the work, and what
+// sets the speed. We end with a kernel as fast as NVIDIA's, and a measure of when not to use it.
+//
+// ```{diagram} vector_add_threads
+// :alt: Three blocks of four threads add arrays of ten elements. The last two threads do nothing.
+// No sum depends on another, so each can have a thread of its own. Real blocks are larger.
+// ```
+
+// %% [fold] Includes
+
+#include <functional>
+
+#include "arguments.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "parallel_for.cuh"
+#include "pinned_buffer.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+// %%
+// ## On the CPU
+//
+// A GPU looks better than it is beside a slow CPU program, so start by writing a good one. The
+// plain loop adds one pair at a time. An optimiser may turn it into vector instructions by itself;
+// the empty `asm` prevents that, so that we can measure the difference.
+
+void add_scalar(const float* a, const float* b, float* sum, size_t n) {
+  for (size_t i = 0; i < n; ++i) {
+    sum[i] = a[i] + b[i];
+    asm volatile("");
+  }
+}
+
+// %%
+// A CPU has two ways to do more at once. A processor with AVX2 adds eight floats in one
+// instruction, and needs a second loop for the few that are left over. And it has several cores,
+// each of which can take a piece of the array.
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) void add_avx2(const float* a, const float* b, float* sum,
+                                              size_t n) {
+  size_t i = 0;
+  for (; i + 8 <= n; i += 8)
+    _mm256_storeu_ps(sum + i, _mm256_add_ps(_mm256_loadu_ps(a + i), _mm256_loadu_ps(b + i)));
+  add_scalar(a + i, b + i, sum + i, n - i);
+}
+#endif
+
+// The fastest loop that this processor can run.
+auto* one_core_loop() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return add_avx2;
+#endif
+  return add_scalar;
+}
+
+void add_all_cores(const float* a, const float* b, float* sum, size_t n) {
+  constexpr size_t piece = 1 << 18;
+  lc::parallel_for(lc::ceil_div(n, piece), [=](size_t index) {
+    const size_t first = index * piece;
+    one_core_loop()(a + first, b + first, sum + first, std::min(piece, n - first));
+  });
+}
+
+// %%
+// ## One thread for each sum
+//
+// CUDA replaces both with one idea. You write the body of the loop as a *kernel*, marked
+// `__global__`, and the GPU runs it once in every thread. Threads are so cheap that a million
+// elements can have a million of them. They come in *blocks* of equal size, and the blocks together
+// are the *grid*. A thread finds its element from three built-in variables: which block it is in
+// (`blockIdx`), how large a block is (`blockDim`), and its place in the block (`threadIdx`).
+
+__global__ void add_one_each(const float* a, const float* b, float* sum, size_t n) {
+  const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < n) sum[i] = a[i] + b[i];
+}
+
+// %% [companion]
+// `n` is rarely a whole number of blocks, and without the `if` the spare threads would
+// [write past the end](../pitfalls/write_past_end.cu). The built-in variables have 32 bits, and
+// without the `size_t` their product [could overflow](../pitfalls/index_overflow.cu).
+//
+// ## Allocate, copy, launch, copy back
+//
+// The GPU, or *device*, has its own memory, apart from that of the CPU, or *host*. So there are
+// four steps to running a kernel on data that the host holds:
+//
+// 1. `cudaMalloc` allocates device memory. The host may pass the pointer around and do arithmetic
+//    on it, but must not read or write through it.
+// 2. `cudaMemcpy` copies the inputs over.
+// 3. `kernel<<<blocks, threads>>>(...)` *launches* the kernel. A block holds at most 1024 threads,
+//    and 256 is a good first choice. The launch only queues the work, and returns at once.
+// 4. `cudaMemcpy` waits for the kernel to finish, then copies the result back.
+//
+// `CUDA_CHECK` stops the program with a message if a call [returns an error](error_checking.cu).
+// A launch returns nothing, so we ask `cudaGetLastError` whether it was accepted.
+// The Python tab takes the same steps with NVIDIA's `cuda-python` packages.
+
+constexpr int block_size = 256;
+
+void add_on_gpu(const float* a, const float* b, float* sum, size_t n) {
+  if (n == 0) return;  // a launch of no blocks is an error
+  const size_t bytes = n * sizeof(float);
+  float *device_a = nullptr, *device_b = nullptr, *device_sum = nullptr;
+  CUDA_CHECK(cudaMalloc(&device_a, bytes));
+  CUDA_CHECK(cudaMalloc(&device_b, bytes));
+  CUDA_CHECK(cudaMalloc(&device_sum, bytes));
+
+  CUDA_CHECK(cudaMemcpy(device_a, a, bytes, cudaMemcpyHostToDevice));
+  CUDA_CHECK(cudaMemcpy(device_b, b, bytes, cudaMemcpyHostToDevice));
+
+  const size_t blocks = (n + block_size - 1) / block_size;  // rounds up, as lc::ceil_div does
+  add_one_each<<<blocks, block_size>>>(device_a, device_b, device_sum, n);
+  CUDA_CHECK(cudaGetLastError());
+
+  CUDA_CHECK(cudaMemcpy(sum, device_sum, bytes, cudaMemcpyDeviceToHost));
+
+  CUDA_CHECK(cudaFree(device_a));
+  CUDA_CHECK(cudaFree(device_b));
+  CUDA_CHECK(cudaFree(device_sum));
+}
+
+// %%
+// From here on, `lc::DeviceBuffer` does the allocating, copying and freeing for us.
+//
+// ## A grid of any size
+//
+// The first kernel is right only if the grid covers the array. In a *grid-stride loop*, each thread
+// adds one pair, jumps ahead by the size of the whole grid, and repeats. Any grid then gives the
+// right answer: `<<<1, 1>>>` for debugging, or a grid sized for the card and not for the data, with
+// some blocks for each *multiprocessor*, the GPU's counterpart of a core.
+
+__global__ void add_grid_stride(const float* a, const float* b, float* sum, size_t n) {
+  const size_t stride = size_t{gridDim.x} * blockDim.x;
+  for (size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < n; i += stride)
+    sum[i] = a[i] + b[i];
+}
+
+// %%
+// Why jump, instead of giving each thread a piece of the array as the CPU version does? A GPU runs
+// threads in groups of 32, called *warps*, and serves a warp's loads together. When neighbouring
+// threads read neighbouring floats, one short stretch of memory feeds them all.
+//
+// ```{diagram} vector_add_shares
+// :alt: Four threads share sixteen elements, first by taking turns and then four at a time.
+// Which thread adds which element, in this kernel and the next. In both, the elements that the
+// threads load at one moment lie side by side.
+// ```
+//
+// ## Four floats at a time
+//
+// Each sum reads 8 bytes and writes 4 for a single addition, so the arithmetic is never the limit.
+// The limit is the memory, and the fair measure of speed is *bandwidth*: those 12 bytes times `n`,
+// divided by the time.
+//
+// A load takes hundreds of clock cycles to come back. The memory stays busy only if enough other
+// loads are under way in the meantime, and on a fast card two floats for each running thread are
+// not enough. Loading a `float4`, a struct of four floats, asks for four times the bytes with one
+// instruction. As with AVX2, up to three elements are left over; the last thread takes them singly.
+
+__global__ void add_four_each(const float* a, const float* b, float* sum, size_t n) {
+  const size_t first = 4 * (size_t{blockIdx.x} * blockDim.x + threadIdx.x);
+  if (first + 4 <= n) {
+    const float4 p = *reinterpret_cast<const float4*>(a + first);
+    const float4 q = *reinterpret_cast<const float4*>(b + first);
+    *reinterpret_cast<float4*>(sum + first) = {p.x + q.x, p.y + q.y, p.z + q.z, p.w + q.w};
+  } else {
+    for (size_t i = first; i < n; ++i) sum[i] = a[i] + b[i];
+  }
+}
+
+// %%
+// The address of a `float4` must be a multiple of 16, or the kernel stops with "misaligned
+// address". Pointers from `cudaMalloc` always qualify, but `a + 1` does not. So the function to
+// copy looks at its three device pointers before it picks a kernel.
+
+void add(const float* a, const float* b, float* sum, size_t n) {
+  if (n == 0) return;
+  const auto aligned = [](const float* p) { return reinterpret_cast<uintptr_t>(p) % 16 == 0; };
+  if (aligned(a) && aligned(b) && aligned(sum)) {
+    add_four_each<<<lc::ceil_div(n, 4 * block_size), block_size>>>(a, b, sum, n);
+  } else {
+    add_one_each<<<lc::ceil_div(n, block_size), block_size>>>(a, b, sum, n);
+  }
+  CUDA_CHECK(cudaGetLastError());
+}
+
+// %%
+// ## The library call
+//
+// In real work you need not write this kernel. CUB, which comes with the toolkit, applies any
+// function to each element of any number of arrays, and is tuned for each card. Toolkits too old to
+// have `cub::DeviceTransform` can use Thrust, which comes with them too.
+
+#if __has_include(<cub/device/device_transform.cuh>)
+#include <cub/device/device_transform.cuh>
+constexpr const char* library = "cub::DeviceTransform";
+
+void add_with_library(const float* a, const float* b, float* sum, size_t n) {
+  CUDA_CHECK(
+      cub::DeviceTransform::Transform(cuda::std::make_tuple(a, b), sum, n, cuda::std::plus<>{}));
+}
+#else
+#include <thrust/execution_policy.h>
+#include <thrust/transform.h>
+constexpr const char* library = "thrust::transform";
+
+void add_with_library(const float* a, const float* b, float* sum, size_t n) {
+  thrust::transform(thrust::cuda::par_nosync, a, a + n, b, sum, thrust::plus<float>{});
+}
+#endif
+
+// %% [fold] Checks, benchmarks and main
+
+using Add = std::function<void(const float*, const float*, float*, size_t)>;
+using Versions = std::vector<std::pair<std::string, Add>>;
+
+Versions host_versions() {
+  Versions versions = {{"CPU, scalar", add_scalar}};
+  if (one_core_loop() != add_scalar) versions.emplace_back("CPU, AVX2", one_core_loop());
+  versions.emplace_back("CPU, all cores", add_all_cores);
+  versions.emplace_back("GPU, allocating and copying", add_on_gpu);
+  return versions;
+}
+
+Versions device_versions(int stride_blocks) {
+  const auto one_each = [](const float* a, const float* b, float* sum, size_t n) {
+    add_one_each<<<lc::ceil_div(n, block_size), block_size>>>(a, b, sum, n);
+  };
+  const auto grid_stride = [=](const float* a, const float* b, float* sum, size_t n) {
+    add_grid_stride<<<stride_blocks, block_size>>>(a, b, sum, n);
+  };
+  return {{"one each", one_each},
+          {"grid stride", grid_stride},
+          {"four each", add},
+          {library, add_with_library}};
+}
+
+// The inputs come from seeds 1 and 2. Host and device round a sum alike, so it must match exactly.
+void check_sums(const std::string& name, const std::vector<float>& got, size_t first) {
+  std::vector<float> want;
+  for (size_t i = first; i < first + got.size(); ++i)
+    want.push_back(lc::random_value<float>(i, 1) + lc::random_value<float>(i, 2));
+  lc::expect_equal(name, got, want);
+}
+
+// Checks 33 stretches, from the first element to the last.
+void check_sample(const std::string& name, const lc::DeviceBuffer<float>& sum) {
+  const size_t count = std::min<size_t>(sum.size(), 4096);
+  for (size_t part = 0; part <= 32; ++part) {
+    const size_t first = (sum.size() - count) * part / 32;
+    check_sums(name, sum.download(first, count), first);
+  }
+}
+
+void check_size(size_t n) {
+  const auto a = lc::random_vector<float>(n, 1), b = lc::random_vector<float>(n, 2);
+  for (const auto& [name, version] : host_versions()) {
+    std::vector<float> sum(n, NAN);
+    version(a.data(), b.data(), sum.data(), n);
+    check_sums(name, sum, 0);
+  }
+  const lc::DeviceBuffer<float> device_a(a), device_b(b);
+  lc::DeviceBuffer<float> sum(n);
+  for (const auto& [name, version] : device_versions(3))
+    for (size_t skip = 0; skip < std::min<size_t>(n, 2); ++skip) {  // 1 misaligns the pointers
+      sum.fill_bytes(0xff);
+      version(device_a.data() + skip, device_b.data() + skip, sum.data() + skip, n - skip);
+      CUDA_CHECK(cudaGetLastError());
+      check_sums(name, sum.download(skip, n - skip), skip);
+    }
+}
+
+void time_kernels(size_t n) {
+  const auto a = lc::random_buffer<float>(n, 1), b = lc::random_buffer<float>(n, 2);
+  lc::DeviceBuffer<float> sum(n);
+  const int stride_blocks = 32 * lc::device_attribute(cudaDevAttrMultiProcessorCount);
+  lc::section("kernels");
+  double ours = 0;
+  for (const auto& version : device_versions(stride_blocks)) {
+    const std::string& name = version.first;
+    sum.fill_bytes(0xff);
+    const double ms = lc::time_gpu_ms([&] { version.second(a.data(), b.data(), sum.data(), n); });
+    check_sample(name, sum);
+    const double rate = lc::giga_per_second(3.0 * sum.bytes(), ms);
+    std::printf("%-20s %7.3f ms %6.0f GB/s\n", name.c_str(), ms, rate);
+    lc::bar("kernels", name, rate);
+    if (name == "four each") ours = rate;
+    if (name == library) lc::versus_peer(ours, library, rate, "GB/s");
+  }
+  lc::value("elements", n);
+}
+
+void time_whole_job(size_t n) {
+  const auto a = lc::random_vector<float>(n, 1), b = lc::random_vector<float>(n, 2);
+  std::vector<float> sum(n);
+  lc::section("whole_job");
+  const auto show = [](const std::string& name, double ms) {
+    std::printf("%-28s %8.3f ms\n", name.c_str(), ms);
+    lc::bar("whole_job", name, ms);
+  };
+  const auto check_host = [&](const std::string& name, const float* got) {
+    const size_t count = std::min<size_t>(n, 1 << 20);
+    for (const size_t first : {size_t{0}, n - count})
+      check_sums(name, {got + first, got + first + count}, first);
+  };
+  for (const auto& version : host_versions()) {
+    std::fill(sum.begin(), sum.end(), NAN);
+    show(version.first,
+         lc::time_host_ms([&] { version.second(a.data(), b.data(), sum.data(), n); }));
+    check_host(version.first, sum.data());
+  }
+
+  lc::DeviceBuffer<float> device_a(n), device_b(n), device_sum(n);
+  lc::PinnedBuffer<float> pinned_a(n), pinned_b(n), pinned_sum(n);
+  std::copy(a.begin(), a.end(), pinned_a.begin());
+  std::copy(b.begin(), b.end(), pinned_b.begin());
+  const auto copy_and_add = [&] {
+    const size_t bytes = device_sum.bytes();
+    CUDA_CHECK(cudaMemcpy(device_a.data(), pinned_a.data(), bytes, cudaMemcpyHostToDevice));
+    CUDA_CHECK(cudaMemcpy(device_b.data(), pinned_b.data(), bytes, cudaMemcpyHostToDevice));
+    add(device_a.data(), device_b.data(), device_sum.data(), n);
+    CUDA_CHECK(cudaMemcpy(pinned_sum.data(), device_sum.data(), bytes, cudaMemcpyDeviceToHost));
+  };
+  device_sum.fill_bytes(0xff);
+  show("GPU, copying pinned memory", lc::time_host_ms(copy_and_add));
+  check_host("pinned", pinned_sum.data());
+
+  const auto time_in_place = [&](size_t count) {
+    return lc::time_host_ms([&] {
+      add(device_a.data(), device_b.data(), device_sum.data(), count);
+      CUDA_CHECK(cudaDeviceSynchronize());
+    });
+  };
+  device_sum.fill_bytes(0xff);
+  show("GPU, data already there", time_in_place(n));
+  check_sample("already there", device_sum);
+
+  for (size_t count = n; count >= 128; count /= 4) {
+    const auto on_cpu = [&] { one_core_loop()(a.data(), b.data(), sum.data(), count); };
+    lc::point("sizes", "CPU, one core", count, 1e3 * lc::time_host_ms(on_cpu));
+    lc::point("sizes", "GPU, data already there", count, 1e3 * time_in_place(count));
+  }
+  lc::value("job_elements", n);
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  size_t n = arguments.number<size_t>("--n", 1 << 28, 128, INT32_MAX, "elements to time");
+  arguments.done();
+  if (n == 1 << 28) n = lc::shrink_to_fit(n, 3 * sizeof(float));
+  lc::require_device_bytes(3.0 * n * sizeof(float));
+
+  // Largest first: CUB 3.0 keeps the tile size that it chose for its first call, and a tiny first
+  // array would leave it slower than it can be.
+  for (const size_t size : {270'003, 5006, 1025, 1024, 255, 4, 3, 2, 1}) check_size(size);
+  if (!arguments.quick()) {
+    time_kernels(n);
+    time_whole_job(std::min<size_t>(n, 1 << 24));
+  }
+  lc::section("checks");
+  std::printf("%zu sums are right\n", lc::values_compared());
+}
+
+// %%
+// ## How fast are the kernels?
+//
+// The program first checks every version on sizes chosen to break it: one element, one more than a
+// block can take, pointers that are not aligned. Then it [times](timing.cu) the kernels on
+// {value}`elements:,.0f` floats that are already in device memory.
+//
+// ```{output} checks
+// ```
+//
+// ```{chart} kernels
+// :x: GB/s (higher is better)
+// :peer: cub::DeviceTransform; thrust::transform
+// ```
+//
+// ```{output} kernels
+// ```
+//
+// The simplest kernel already moves {value}`kernels/one each:,.0f` GB/s. The grid-stride loop buys
+// freedom, not speed, since each thread still waits for one pair at a time. Four floats at a time
+// reach {value}`kernels/four each:,.0f` GB/s, which is {value}`vs_peer:.2f` times the library's
+// rate. Both are now waiting for the same memory, and there is little left to tune.
+//
+// ## When a GPU does not pay
+//
+// Those figures leave out the copies. A card is usually joined to its host by PCI Express, which is
+// many times slower than the card's own memory, and all 12 bytes of each sum have to cross it.
+//
+// ```{diagram} vector_add_link
+// :alt: The CPU and the GPU each have a wide path to their own memory. A narrow link joins the two.
+// ```
+//
+// Here is the whole job, from the call until the answer is ready, for {value}`job_elements:,.0f`
+// floats. [*Pinned* host memory](../memory/allocation.cu) is the best case for copying: the card
+// can read it directly, while ordinary memory goes through a staging buffer.
+//
+// ```{chart} whole_job
+// :x: Milliseconds (lower is better)
+// :format: .2f
+// ```
+//
+// ```{output} whole_job
+// ```
+//
+// With the data already there, the GPU needs {value}`whole_job/GPU, data already there:.2f` ms.
+// With the copies it needs {value}`whole_job/GPU, copying pinned memory:.1f` ms at best, where the
+// CPU's cores need {value}`whole_job/CPU, all cores:.1f` ms. No better kernel could help: to send
+// the arrays, the host's memory has to deliver them, and that was nearly the whole job. It is also
+// why AVX2 gains so much less than its eight times. The CPU, too, is waiting for memory.
+//
+// Small arrays lose in another way. Launching a kernel and hearing that it has finished takes some
+// microseconds, however little it does. That is the flat part of the GPU's line:
+//
+// ```{chart} sizes
+// :x: Elements
+// :y: Microseconds
+// :log: xy
+// ```
+//
+// So a GPU pays when the arrays are large, and when they **stay on the device**. Copy the inputs
+// once, run every step of your computation there, even steps that the CPU would do as fast, and
+// copy back only the result.
+//
+// ## Things to try
+//
+// 1. Remove `if (i < n)` from `add_one_each`. The checks may well still pass. Now run the program
+//    with `--quick` under `compute-sanitizer`, which comes with the toolkit.
+// 2. Give each thread of `add_grid_stride` one unbroken piece of the array, as `add_all_cores`
+//    does. The answer is the same. What happens to the bandwidth?
+// 3. Replace the sum with something costly, such as `powf(fabsf(a[i]), b[i])`, in `add_scalar` and
+//    `add_one_each`, and time `add_on_gpu` against the loop. Does the GPU now earn its copies?

@@ -1,0 +1,352 @@
+// %%
+// ---
+// summary: Compile a window into an FFT's loads and a scale into its stores, and measure the gain.
+// order: 30
+// prerequisites: [cufft/basics]
+// needs: [gpu, cuda_13]
+// ---
+// # cuFFT callbacks
+//
+// A transform seldom runs alone. To measure the tones in a recording, you cut it into frames,
+// multiply each frame by a *window* that fades its ends, transform it, and scale the result. The
+// window and the scale are one multiplication each. As kernels of their own, though, each reads and
+// writes the whole array, and moving the array is most of what the FFT itself costs.
+//
+// A *callback* is a device function that cuFFT calls in place of its own load or store. The
+// multiplications then happen on values that are already in registers.
+//
+// ```{diagram} callbacks_passes
+// :alt: Three kernels make six trips to memory. One kernel with two callbacks makes two.
+// Each arrow is a trip through device memory. The array of windowed samples disappears.
+// ```
+//
+// cuFFT compiles callbacks into its own kernels when it makes a plan, so this lesson needs a real
+// GPU. It is written for CUDA 13.
+
+// %% [fold] Includes
+
+#include <cufftXt.h>
+#include <nvrtc.h>
+
+#include <complex>
+
+#include "arguments.cuh"
+#include "cufft_plan.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "random.cuh"
+#include "timer.cuh"
+
+// %%
+// ## The window and the scale
+//
+// An FFT treats a frame as one period of an endless signal. If a tone does not fit a whole number
+// of times, the jump where the ends meet smears it over the whole spectrum. The Hann window, one
+// period of a raised cosine, takes both ends to zero. Its mean is a half, so a tone of amplitude 1
+// gives a peak of `length / 4`, and the scale undoes that.
+//
+// ```{chart} leakage
+// :x: Frequency (cycles a frame)
+// :y: Amplitude
+// :log: y
+// :peer: no window
+// A loud tone, and one a thousand times weaker that shows only with the window.
+// ```
+
+constexpr double pi = 3.14159265358979323846;
+
+std::vector<float> hann_window(int length) {
+  std::vector<float> window(length);
+  for (int i = 0; i < length; ++i) window[i] = 0.5 - 0.5 * std::cos(2 * pi * i / length);
+  return window;
+}
+
+// %%
+// ## With separate kernels
+//
+// The version to beat is a kernel, a batch of real-to-complex transforms, and another kernel. It
+// needs a second array as large as the input, since the caller's samples should survive. To make
+// it a fair rival, its kernels move 16 bytes a thread, as in
+// [vector addition](../basics/vector_add.cu). That takes a frame length that is a multiple of 4.
+
+__global__ void apply_window(const float4* samples, const float4* window, float4* windowed,
+                             unsigned quads_a_frame, unsigned quads) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= quads) return;
+  const float4 s = samples[i], w = window[i % quads_a_frame];
+  windowed[i] = {s.x * w.x, s.y * w.y, s.z * w.z, s.w * w.w};
+}
+
+__global__ void apply_scale(cufftComplex* bins, float scale, unsigned count) {
+  const unsigned first = 2 * (blockIdx.x * blockDim.x + threadIdx.x);
+  if (first + 2 <= count) {
+    float4* pair = reinterpret_cast<float4*>(bins + first);
+    const float4 p = *pair;
+    *pair = {p.x * scale, p.y * scale, p.z * scale, p.w * scale};
+  } else if (first < count) {
+    bins[first] = {bins[first].x * scale, bins[first].y * scale};
+  }
+}
+
+class SeparateSpectra {
+ public:
+  SeparateSpectra(int length, int frames)
+      : window_(hann_window(length)), windowed_(size_t{1} * length * frames), frames_(frames) {
+    size_t work_bytes = 0;
+    CUFFT_CHECK(cufftMakePlan1d(plan_, length, CUFFT_R2C, frames, &work_bytes));
+  }
+
+  void operator()(const float* samples, cufftComplex* bins) {
+    const unsigned length = window_.size(), quads = windowed_.size() / 4;
+    const unsigned count = (length / 2 + 1) * frames_;
+    apply_window<<<lc::ceil_div(quads, 256), 256>>>(
+        reinterpret_cast<const float4*>(samples), reinterpret_cast<const float4*>(window_.data()),
+        reinterpret_cast<float4*>(windowed_.data()), length / 4, quads);
+    CUFFT_CHECK(cufftExecR2C(plan_, windowed_.data(), bins));
+    apply_scale<<<lc::ceil_div(count, 2 * 256), 256>>>(bins, 4.f / length, count);
+    CUDA_CHECK(cudaGetLastError());
+  }
+
+ private:
+  lc::DeviceBuffer<float> window_, windowed_;
+  int frames_;
+  lc::FftPlan plan_;
+};
+
+// %%
+// ## The two callbacks
+//
+// cuFFT fixes their signatures. Each gets the array that you passed to `cufftExecR2C`, an `offset`
+// into it, and a pointer of your choosing, here the window. The last argument is for shared memory,
+// which these do not use. The load returns the element, and the store must write it.
+//
+// - `offset` counts elements from the start of the **whole batch**, not of the frame. On the way in
+//   a frame has `length` real elements, and on the way out `length / 2 + 1` complex ones.
+// - cuFFT chooses the threads and the order. A callback must not synchronise, or depend on another
+//   call having happened.
+//
+// They are strings because they will be compiled while the program runs. That keeps everything in
+// one file, and makes `LENGTH` a constant, so that `%` needs no division.
+
+constexpr const char* load_source = R"(
+__device__ float load_windowed(void* samples, unsigned long long offset, void* window, void*) {
+  return static_cast<const float*>(samples)[offset] *
+         static_cast<const float*>(window)[offset % LENGTH];
+})";
+
+constexpr const char* store_source = R"(
+__device__ void store_scaled(void* bins, unsigned long long offset, float2 bin, void*, void*) {
+  constexpr float scale = 4.f / LENGTH;
+  static_cast<float2*>(bins)[offset] = {bin.x * scale, bin.y * scale};
+})";
+
+// %%
+// ## Compiling them
+//
+// Calling a function through a pointer for every element would be slow. So cuFFT takes callbacks
+// half compiled, in a form called LTO-IR, and inlines them into its kernels by *link-time
+// optimisation*. NVRTC, the CUDA compiler as a library, makes that form when given `-dlto`. Link
+// the program with `-lnvrtc`.
+
+void check_nvrtc(nvrtcResult status) {
+  if (status != NVRTC_SUCCESS) lc::fail("NVRTC failed: %s", nvrtcGetErrorString(status));
+}
+
+// Compiles device code for the current card. `define` is an option such as "-DLENGTH=1024".
+std::vector<char> compile_to_lto(const char* source, const std::string& define) {
+  const std::string architecture = "-arch=compute_" + std::to_string(lc::compute_capability());
+  const char* options[] = {architecture.c_str(), "-dlto", "-rdc=true", define.c_str()};
+  nvrtcProgram program = nullptr;
+  check_nvrtc(nvrtcCreateProgram(&program, source, "callback.cu", 0, nullptr, nullptr));
+  size_t bytes = 0;
+  if (nvrtcCompileProgram(program, std::size(options), options) != NVRTC_SUCCESS) {
+    check_nvrtc(nvrtcGetProgramLogSize(program, &bytes));
+    std::string log(bytes, 0);
+    check_nvrtc(nvrtcGetProgramLog(program, log.data()));
+    lc::fail("the callback does not compile:\n%s", log.c_str());
+  }
+  check_nvrtc(nvrtcGetLTOIRSize(program, &bytes));
+  std::vector<char> code(bytes);
+  check_nvrtc(nvrtcGetLTOIR(program, code.data()));
+  check_nvrtc(nvrtcDestroyProgram(&program));
+  return code;
+}
+
+// %%
+// ## Attaching them
+//
+// The order matters: create the handle, attach the callbacks by name, and only then make the plan,
+// because that is when the linking happens. A misspelt name or a wrong signature therefore shows up
+// as an error from `cufftMakePlan1d`. The last argument of `cufftXtSetJITCallback` is the host
+// address of a device pointer, and it is the device pointer that the callback receives.
+//
+// From then on the plan is used like any other. The caller passes the raw samples and gets scaled
+// bins.
+
+class FusedSpectra {
+ public:
+  FusedSpectra(int length, int frames) : window_(hann_window(length)) {
+    const std::string define = "-DLENGTH=" + std::to_string(length);
+    const std::vector<char> load = compile_to_lto(load_source, define);
+    const std::vector<char> store = compile_to_lto(store_source, define);
+    void* window = window_.data();
+    CUFFT_CHECK(cufftXtSetJITCallback(plan_, "load_windowed", load.data(), load.size(),
+                                      CUFFT_CB_LD_REAL, &window));
+    CUFFT_CHECK(cufftXtSetJITCallback(plan_, "store_scaled", store.data(), store.size(),
+                                      CUFFT_CB_ST_COMPLEX, nullptr));
+    size_t work_bytes = 0;
+    CUFFT_CHECK(cufftMakePlan1d(plan_, length, CUFFT_R2C, frames, &work_bytes));
+  }
+
+  // Queues the spectra of frames * length samples, as frames * (length / 2 + 1) bins.
+  void operator()(const float* samples, cufftComplex* bins) const {
+    // cuFFT's signature lacks the const, but out of place this transform only reads its input.
+    CUFFT_CHECK(cufftExecR2C(plan_, const_cast<float*>(samples), bins));
+  }
+
+ private:
+  lc::DeviceBuffer<float> window_;  // must live as long as the plan
+  lc::FftPlan plan_;
+};
+
+// %% [fold] Checks, benchmarks and main
+
+// Samples come from seed 1. Compares the first, middle and last frames with a direct DFT.
+void check_bins(const std::string& name, const lc::DeviceBuffer<cufftComplex>& bins, int length) {
+  const size_t each = length / 2 + 1, frames = bins.size() / each;
+  std::vector<std::complex<double>> turns(length);
+  for (int i = 0; i < length; ++i) turns[i] = std::polar(1.0, -2 * pi * i / length);
+  std::vector<float> got;
+  std::vector<double> want;
+  for (const size_t frame : {size_t{0}, frames / 2, frames - 1}) {
+    const std::vector<cufftComplex> found = bins.download(frame * each, each);
+    for (size_t back = 0; back < each; back += each / 256 + 1) {
+      const size_t k = each - 1 - back;
+      std::complex<double> sum = 0;
+      for (int i = 0; i < length; ++i)
+        sum += (1 - turns[i].real()) * 2 / length * lc::random_value<float>(frame * length + i, 1) *
+               turns[k * i % length];
+      got.insert(got.end(), {found[k].x, found[k].y});
+      want.insert(want.end(), {sum.real(), sum.imag()});
+    }
+  }
+  lc::expect_close(name, got, want, lc::tolerance<float>(std::log2(length)));
+}
+
+// Checks both versions on one shape. If `timed`, also measures them beside the bare transform.
+void compare(int length, int frames, bool timed) {
+  using Clock = std::chrono::steady_clock;
+  auto samples = lc::random_buffer<float>(size_t{1} * length * frames, 1);
+  lc::DeviceBuffer<cufftComplex> bins(size_t{1} * (length / 2 + 1) * frames);
+  const auto start = Clock::now();
+  SeparateSpectra separate(length, frames);
+  const auto between = Clock::now();
+  const FusedSpectra fused(length, frames);
+  const std::chrono::duration<double, std::milli> plain_plan = between - start,
+                                                  fused_plan = Clock::now() - between;
+  const auto run = [&](const char* name, auto& version) {
+    const auto once = [&] { version(samples.data(), bins.data()); };
+    bins.fill_bytes(0xff);
+    const double ms = timed ? lc::time_gpu_ms(once) : (once(), 0);
+    check_bins(name, bins, length);
+    return ms;
+  };
+  const double fused_ms = run("callbacks", fused), separate_ms = run("separate kernels", separate);
+  if (!timed) return;
+
+  lc::FftPlan bare;
+  size_t work_bytes = 0;
+  CUFFT_CHECK(cufftMakePlan1d(bare, length, CUFFT_R2C, frames, &work_bytes));
+  const double bare_ms =
+      lc::time_gpu_ms([&] { CUFFT_CHECK(cufftExecR2C(bare, samples.data(), bins.data())); });
+  lc::section("times");
+  for (const auto& [name, ms] : {std::pair{"separate kernels", separate_ms},
+                                 {"callbacks", fused_ms},
+                                 {"the transform alone", bare_ms}}) {
+    std::printf("%-20s %7.3f ms\n", name, ms);
+    lc::bar("times", name, ms);
+  }
+  std::printf("setting up: %.0f ms with callbacks, %.0f ms without\n", fused_plan.count(),
+              plain_plan.count());
+  lc::measurement("fused_plan", fused_plan.count());
+  lc::versus_peer(lc::giga_per_second(samples.size(), fused_ms), "cuFFT with separate kernels",
+                  lc::giga_per_second(samples.size(), separate_ms), "billion samples/s");
+  lc::value("length", length);
+  lc::value("frames", frames);
+}
+
+void plot_leakage() {
+  constexpr int length = 256;
+  std::vector<float> tones;
+  for (int i = 0; i < length; ++i)
+    tones.push_back(std::sin(2 * pi * 30.4 * i / length) +
+                    1e-3 * std::sin(2 * pi * 70 * i / length));
+  lc::DeviceBuffer<float> samples(tones);
+  lc::DeviceBuffer<cufftComplex> bins(length / 2 + 1);
+  const auto plot = [&](const char* label, float scale) {
+    const std::vector<cufftComplex> found = bins.download();
+    for (int k = 0; k <= 100; ++k) lc::point("leakage", label, k, scale * cuCabsf(found[k]));
+    return scale * cuCabsf(found[70]);
+  };
+  lc::FftPlan bare;
+  size_t work_bytes = 0;
+  CUFFT_CHECK(cufftMakePlan1d(bare, length, CUFFT_R2C, 1, &work_bytes));
+  CUFFT_CHECK(cufftExecR2C(bare, samples.data(), bins.data()));
+  plot("no window", 2.f / length);
+  SeparateSpectra(length, 1)(samples.data(), bins.data());
+  lc::expect_close("the weak tone", plot("Hann window", 1), 1e-3, 0.02);
+}
+
+int main(int argc, char** argv) {
+  lc::Arguments arguments(argc, argv);
+  const int length = arguments.number<int>("--length", 1024, 4, 1 << 20, "samples in a frame");
+  arguments.done();
+  if (length % 4 != 0) lc::fail("--length must be a multiple of 4, not %d", length);
+
+  compare(60, 37, false);
+  plot_leakage();
+  if (!arguments.quick())
+    compare(length, lc::ceil_div(lc::shrink_to_fit(1 << 27, 8 * sizeof(float)), length), true);
+  lc::section("checks");
+  std::printf("%zu values match a direct DFT\n", lc::values_compared());
+}
+
+// %%
+// ## Which is faster?
+//
+// Both versions are checked against the definition of the transform, summed in `double` on the CPU.
+// Then they are timed on {value}`frames:,.0f` frames of {value}`length:,.0f` samples.
+//
+// ```{output} checks
+// ```
+//
+// ```{chart} times
+// :x: Milliseconds (lower is better)
+// :peer: the transform alone
+// :format: .3f
+// ```
+//
+// ```{output} times
+// ```
+//
+// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. Do not take
+// that for a law. A plan with callbacks may use different kernels from a plain one, and they differ
+// again with the length, the card and the release of cuFFT. Keep the separate kernels, which also
+// check the callbacks, and measure both at your own size.
+//
+// The price is paid at the start: compiling and linking took {value}`fused_plan:,.0f` ms. Callbacks
+// suit a plan that is [kept and used thousands of times](time_stepping.cu).
+//
+// You may meet an older kind of callback, set with `cufftXtSetCallback`. It goes through a function
+// pointer and needs cuFFT's static library. The
+// [cuFFT manual](https://docs.nvidia.com/cuda/cufft/#cufft-callback-routines) covers both kinds,
+// and how to make LTO-IR ahead of time with `nvcc`.
+//
+// ## Things to try
+//
+// 1. Run with `--length 64`, `--length 1000` and `--length 65536`. Does the same version always
+//    win?
+// 2. Compute the window in `load_windowed` with `cospif`, in place of reading the table.
+// 3. Most spectrograms want only the power, `bin.x * bin.x + bin.y * bin.y`. Give the store a
+//    pointer to an array of floats and write that there, which halves the bytes stored. cuFFT may
+//    still use its own output array as scratch space, so keep it at full size.

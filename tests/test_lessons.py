@@ -1,0 +1,149 @@
+"""What must hold for every lesson of this site."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from collections import Counter
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from litcuda.lesson import read_runs
+from tests.mutation import equivalent_mutants, try_mutants
+from tests.support import LESSONS, ROOT
+
+CUDA_12 = ROOT / ".venv" / "cuda-12.4"
+
+
+def sampled(*sample):
+    """Every lesson; all but the sample only in `make test-all`."""
+    return [
+        pytest.param(name, marks=[] if name in sample else pytest.mark.sweep) for name in LESSONS
+    ]
+
+
+def record_of(lesson):
+    return json.loads((ROOT / "docs" / "records" / lesson / "main.json").read_text())
+
+
+def build_download(site, lesson, folder, architecture, *flags, path):
+    """Runs the command at the top of the download, in a folder that holds nothing else."""
+    download = site / "examples" / f"{lesson}.cu"
+    (folder / download.name).write_text(text := download.read_text())
+    command = shlex.split(re.search(r"^// (nvcc .*)", text, re.MULTILINE)[1])
+    needed = read_runs(ROOT / "examples" / f"{lesson}.cu")["main"].need("sm_") or architecture
+    command = [word.replace("=native", f"=sm_{needed}") for word in command]
+    environment = os.environ | {"PATH": f"{path}:{os.environ['PATH']}"}
+    subprocess.run([*command, *flags], cwd=folder, env=environment, check=True)
+    return folder / download.stem
+
+
+@pytest.mark.parametrize("lesson", sampled("cufft/time_stepping", "multi_gpu/mpi_halo"))
+def test_the_download_builds_for_sm_75(site, toolkit, lesson, tmp_path):
+    assert build_download(site, lesson, tmp_path, 75, path=os.path.dirname(toolkit.nvcc)).is_file()
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_the_download_builds_with_cuda_12_4(site, lesson, tmp_path):
+    if read_runs(ROOT / "examples" / f"{lesson}.cu")["main"].need("cuda_"):
+        pytest.skip("its page says that it needs a newer toolkit")
+    target = CUDA_12 / "targets" / "x86_64-linux"
+    flags = [f"-I{target}/include", f"-L{target}/lib"]
+    assert (CUDA_12 / "bin" / "nvcc").exists()
+    assert build_download(site, lesson, tmp_path, 75, *flags, path=CUDA_12 / "bin").is_file()
+
+
+def test_a_download_runs(site, toolkit, cpu_device, tmp_path):
+    flags = ["-cudart", "shared", "--no-compress"]
+    path = os.path.dirname(toolkit.nvcc)
+    program = build_download(site, "memory/transpose", tmp_path, 80, *flags, path=path)
+    assert subprocess.run([program, "--quick"], env=cpu_device, cwd=tmp_path).returncode == 0
+
+
+def test_notebooks_are_valid_and_one_runs(site, toolkit, cpu_device, tmp_path, monkeypatch):
+    notebooks = {name: nbformat.read(site / "examples" / f"{name}.ipynb", 4) for name in LESSONS}
+    for notebook in notebooks.values():
+        nbformat.validate(notebook)
+    notebook = notebooks["basics/first_kernel"]
+    client = NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
+
+    def script(name, body):
+        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    script("nvidia-smi", "exit 9")
+    with pytest.raises(CellExecutionError, match="This runtime has no GPU"):
+        client.execute()
+    # The CPU device plays the GPU.
+    script("nvidia-smi", "true")
+    script("nvcc", f'exec "{toolkit.nvcc}" "${{@/=native/=sm_80}}" -cudart shared --no-compress')
+    monkeypatch.setenv("LD_LIBRARY_PATH", cpu_device["LD_LIBRARY_PATH"])
+    client.execute()
+    assert "CPU device" in notebook.cells[-1].outputs[0].text
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_help_and_bad_arguments(run_lesson, lesson):
+    helped = run_lesson(lesson, "--help")
+    assert helped.returncode == 0
+    assert "--quick" in helped.stdout
+    numbers = re.findall(r"(--\S+) N$", helped.stdout, re.MULTILINE)[:1]
+    for arguments in [["--no-such-option"], *([option, "many"] for option in numbers)]:
+        refused = run_lesson(lesson, *arguments)
+        assert refused.returncode != 0
+        assert len(refused.stderr.splitlines()) == 1
+        assert arguments[-1] in refused.stderr
+
+
+def assert_caught(lesson, count):
+    outcomes = list(try_mutants(lesson, count))
+    listed = equivalent_mutants(lesson)
+    assert [m.line for m, cause in outcomes if not cause and m.line not in listed] == []
+    return outcomes
+
+
+@pytest.mark.parametrize("lesson", ["memory/transpose", "simulation/game_of_life"])
+def test_a_sample_of_mutants_is_caught(lesson):
+    assert len(assert_caught(lesson, 3)) == 3
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_every_mutant_is_caught_or_equivalent(lesson):
+    if not assert_caught(lesson, 10):
+        pytest.skip("it has no kernel that runs on the CPU device and can be mutated")
+
+
+@pytest.mark.parametrize("lesson", ["memory/coalescing", "memory/transpose"])
+def test_traffic_counts_equal_nsight_computes(site, lesson):
+    measured = json.loads((ROOT / "tests" / "cases" / "nsight_counts.json").read_text())[lesson]
+    results = (ROOT / "build" / "cmake" / "litcuda" / "runs" / lesson).glob("*/result.json")
+    counted = {kernel: Counter() for kernel in measured}
+    for row in (row for path in results for row in json.loads(path.read_text())["profile"]):
+        for key in ["requests", "sectors"] if row["space"] == "global" else ["conflicts"]:
+            counted.get(row["kernel"], Counter())[f"{row['access']} {key}"] += row[key]
+    assert counted == {kernel: Counter(counts) for kernel, counts in measured.items()}
+
+
+def test_the_readme_repeats_the_records():
+    rows = re.findall(
+        r"^\| `(\w+/\w+)` \|.*\| ([\d.]+) \|$", (ROOT / "README.md").read_text(), re.M
+    )
+    assert len(rows) >= 5
+    assert rows == [(name, f"{record_of(name)['measurements']['vs_peer']:.2f}") for name, _ in rows]
+
+
+def test_records_stay_small():
+    files = [path for path in (ROOT / "docs" / "records").rglob("*") if path.is_file()]
+    assert 0 < sum(path.stat().st_size for path in files) < 10_000_000
+
+
+def test_every_snippet_has_an_api_page(site):
+    for header in (ROOT / "snippets").glob("*.cuh"):
+        assert "sig-object" in (site / "snippets" / f"{header.stem}.html").read_text()

@@ -1,0 +1,58 @@
+import re
+import subprocess
+import urllib.request
+
+from litcuda.toolkit import find_program
+from tests.support import LITCUDA, ran, wait_for
+
+
+def test_only_what_changed_runs_again(project):
+    project.write("include/number.cuh", "constexpr int number = 1;\n")
+    project.lesson("a/user", 'printf("n%d", number);', "Words.", top='#include "number.cuh"')
+    project.lesson("a/other é")
+    assert ran(project.build()) == ["a/other é", "a/user"]
+    assert project.results()["a/user"] == {"checked_on": "cpu", "figures_from": None, "values": {}}
+
+    log = project.build()
+    assert "2 reused" in log
+    assert not re.search("Running|Building|Writing", log)
+
+    project.edit("examples/a/user.cu", "Words.", "Better\n// words.")
+    assert ran(project.build()) == []
+    assert "Better\nwords." in project.page("a/user").text
+
+    project.edit("include/number.cuh", "1", "2")
+    (project.folder / "examples/a/other é.cu").rename(project.folder / "examples/a/new.cu")
+    assert ran(project.build()) == ["a/new", "a/user"]
+    assert "n2" in project.page("a/user").text
+    assert not list(project.site.rglob("other*"))
+
+    project.configure("COMPILE_OPTIONS -DNEW_FLAG")
+    assert ran(project.build()) == ["a/new", "a/user"]
+    ctest = [find_program("cmake").removesuffix("cmake") + "ctest", "--test-dir"]
+    tested = subprocess.run(
+        [*ctest, project.folder / "build/cmake"], capture_output=True, text=True
+    )
+    assert re.search(r"100% tests passed.* out of 2", tested.stdout)
+
+
+def test_serve_rebuilds_on_save_and_survives_a_broken_edit(project, tmp_path):
+    project.lesson("a/one", prose="First.")
+    log = tmp_path / "log"
+    command = [*LITCUDA, "serve", project.folder, "--device", "cpu", "--port", "0"]
+
+    def page_after(builds):
+        pattern = r"serving (http://127.0.0.1:\d+/)"
+        address = wait_for(lambda: re.findall(pattern, log.read_text())[builds - 1 :])[0]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return opener.open(address + "examples/a/one.html").read().decode()
+
+    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as server:
+        try:
+            assert "First." in page_after(1)
+            project.lesson("a/one", "nonsense;", "Second.")
+            assert "First." in page_after(2)
+            project.lesson("a/one", prose="Third.")
+            wait_for(lambda: "Third." in page_after(3))
+        finally:
+            server.terminate()

@@ -1,0 +1,105 @@
+"""Records and the pages made from them. A launcher passes the CPU device off as a GPU."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.support import litcuda
+
+LAUNCHER = """\
+#!/bin/sh
+case "$*" in
+  *"step probe")
+    echo '{{"card": "Test card", "capability": 80, "driver": "1", "newest_cuda": 13}}';;
+  *) LD_LIBRARY_PATH={libraries} exec "$@";;
+esac
+"""
+# Writes its log as the real one does, with a finding if the program's folder holds `finding`.
+SANITIZER = """\
+#!/bin/sh
+shift 5
+"$@"
+echo "========= ERROR SUMMARY: $(ls | grep -c finding) errors" > sanitizer.1.log
+"""
+BODY = r"""
+lc::section("text");
+printf("<script>x</script> {value}`y` \x1b[31mred\x1b[0m \xff\n```\n");
+printf("%s:%d\n", __FILE__, __LINE__);
+lc::save_picture("dot", {{1, 2, 3}}, 1, 1);
+lc::value("answer", 42);
+if (argc > 1) return 0;
+lc::versus_peer(3, "peer", 2, "GB/s");
+lc::bar("speed", "<b>$ours$", 1234.5);
+"""
+PROSE = """
+{value}`answer`, {value}`vs_peer:.2f` and $x^2$.
+
+```{chart} speed
+```
+"""
+
+
+@pytest.fixture
+def record(project, cpu_device, monkeypatch):
+    launcher = project.write("bin/launch", LAUNCHER.format(libraries=cpu_device["LD_LIBRARY_PATH"]))
+    for script in (launcher, project.write("bin/compute-sanitizer", SANITIZER)):
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(launcher.parent), prepend=":")
+    options = ["--project", project.folder, "--launcher", shlex.quote(str(launcher))]
+    return lambda *lessons: litcuda("record", *options, *lessons)
+
+
+def test_the_life_of_a_record(project, record):
+    project.lesson("a/fast", BODY, PROSE, top='#include "picture.cuh"')
+    project.lesson("a/only_gpu", 'puts("from the card");', front="needs: [gpu]")
+    project.build("--allow-unverified")
+    assert "Unverified." in project.page("a/only_gpu").text
+    assert "42, (not measured)" in project.page("a/fast").text
+
+    assert record().returncode == 0
+    assert "every record is fresh" in record().stderr
+    stored = json.loads((project.folder / "docs/records/a/fast/main.json").read_text())
+    assert stored["output"].endswith("\nexamples/a/fast.cu\n")
+    assert stored["sanitizer"] == {"tool": "memcheck", "findings": 0, "report": ""}
+
+    project.edit("examples/a/fast.cu", "# Title", "# A new title\n//\n// More lines.")
+    project.build("--strict")
+    assert project.results()["a/only_gpu"]["checked_on"] == "record"
+    assert project.results()["a/fast"] == {
+        "checked_on": "cpu",
+        "figures_from": "Test card",
+        "values": {"answer": 42, "vs_peer": 1.5},
+    }
+    assert "Not run in this build" in project.page("a/only_gpu").text
+    page = project.page("a/fast")
+    assert "42, 1.50" in page.text
+    assert "<b>$ours$" in page.select_one("svg.litcuda-chart").text
+    assert page.select_one("math msup")
+    assert (project.site / "examples/a" / page.select_one("img")["src"]).is_file()
+    output = page.select_one(".litcuda-output").text
+    assert output.startswith("<script>x</script> {value}`y` red \ufffd\n```")
+    assert not page.select("script, b")
+
+    project.edit("examples/a/fast.cu", "42", "43")
+    project.build()
+    assert "GPU figures are out of date" in project.page("a/fast").text
+    assert not project.page("a/fast").select("svg.litcuda-chart")
+    assert project.results()["a/fast"]["figures_from"] is None
+    assert "fast.cu: run `main`: its record is stale" in project.try_build("--strict").stderr
+    project.edit("examples/a/only_gpu.cu", "card", "other card")
+    assert "only_gpu.cu: run `main`: its record is stale" in project.try_build().stderr
+
+
+def test_what_cannot_be_recorded_is_reported_and_the_rest_is_kept(project, record):
+    project.lesson("a/fine")
+    project.lesson("a/fails", "return 2;")
+    project.lesson("a/finding", 'fopen("finding", "w");')
+    project.lesson("a/lacks", top="#include <not_installed.h>")
+    recorded = record()
+    assert recorded.returncode == 1
+    assert "fails.cu: run `main` on the GPU: exited with status 2" in recorded.stderr
+    assert "a/lacks: not recorded, because it needs the header not_installed.h" in recorded.stderr
+    assert "under compute-sanitizer: 1 findings" in recorded.stderr
+    assert [path.name for path in (project.folder / "docs/records/a").iterdir()] == ["fine"]
+    assert "there is no lesson a/none" in record("a/none").stderr

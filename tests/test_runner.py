@@ -1,0 +1,123 @@
+"""Limits, reports, stored results and the choice of toolkit: the parts that need no build."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from litcuda import toolkit as toolkits
+from litcuda.errors import LitCudaError
+from litcuda.gpu import Gpu
+from litcuda.placement import place
+from litcuda.process import capture
+from litcuda.report import read_report
+from litcuda.result import Result, load_result, save_result
+from litcuda.runs import Run
+from tests.support import wait_until_gone
+
+
+def result():
+    return Result("f", "gpu", "card", "sm_90", "580", "13.0.88", "2026-01-01")
+
+
+@pytest.mark.parametrize("ending", ["wait", "exit 0"])
+def test_nothing_that_a_program_started_outlives_it(ending):
+    # `set -m` gives the child a process group of its own, as mpirun does.
+    ended = capture(["bash", "-c", f"set -m; trap '' TERM; sleep 600 & echo $!; {ending}"], 1)
+    assert ended.overrun == ("timed out after 1 s" if ending == "wait" else "")
+    wait_until_gone(int(ended.output))
+
+
+def test_endless_output_is_cut_off():
+    ended = capture(["yes"], 60)
+    assert "limit of 1 MiB" in ended.cause
+    assert len(ended.output) == 1 << 20
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"kind": "picture", "name": "p", "frames": 1, "file": "../secret"}', "own folder"),
+        ('{"kind": "picture", "name": "p", "frames": 1, "file": "link"}', "own folder"),
+        ('{"kind": "value", "name": "v", "value": NaN}', "finite number"),
+        ('{"kind": "novel"}', "`kind` must be"),
+        ("[", "line 1 of report.jsonl"),
+    ],
+)
+def test_a_bad_report_is_refused(tmp_path, line, message):
+    (tmp_path / "secret").write_text("x")
+    (folder := tmp_path / "run").mkdir()
+    (folder / "link").symlink_to("../secret")
+    (folder / "report.jsonl").write_text(line)
+    with pytest.raises(LitCudaError, match=message):
+        read_report(folder, result())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:50], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"card"', '"cart"'), r"damaged \(no 'card'\)"),
+        (lambda text: json.dumps(json.loads(text) | {"values": 3}), "damaged"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "newer format 2"),
+    ],
+)
+def test_a_record_that_cannot_be_read_says_why(tmp_path, change, message):
+    save_result(result(), path := tmp_path / "main.json", tmp_path)
+    assert load_result(path) == result()
+    path.write_text(change(path.read_text()))
+    with pytest.raises(LitCudaError, match=message):
+        load_result(path)
+
+
+def gpu(capability=90, newest_cuda=13):
+    return Gpu("card", capability, "550", newest_cuda)
+
+
+@pytest.mark.parametrize(
+    ("version", "card", "outcome"),
+    [
+        ("13.0.88", None, "used"),
+        ("12.4.99", gpu(newest_cuda=12), "used"),
+        ("12.4.99", None, r"litcuda\[toolkit\]"),
+        ("12.2.10", gpu(), r"litcuda\[toolkit\]"),
+        ("13.0.88", gpu(newest_cuda=12), "runs nothing newer than CUDA 12"),
+        ("13.0.88", gpu(capability=61), "older than sm_75"),
+    ],
+)
+def test_the_toolkit_suits_the_device(tmp_path, monkeypatch, version, card, outcome):
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text(f"#!/bin/sh\necho 'release, V{version}'\n")
+    nvcc.chmod(0o755)
+    monkeypatch.setenv("CUDACXX", str(nvcc))
+    monkeypatch.setattr(toolkits, "WHEELS", tmp_path / "none")
+    if outcome == "used":
+        assert toolkits.find_toolkit(card).version == version
+    else:
+        with pytest.raises(LitCudaError, match=outcome):
+            toolkits.find_toolkit(card)
+
+
+def test_a_missing_program_says_what_to_install(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(LitCudaError, match="apt install doxygen"):
+        toolkits.find_program("doxygen")
+
+
+@pytest.mark.parametrize(
+    ("run", "card", "where", "architecture"),
+    [
+        (Run(), None, "cpu", "80"),
+        (Run(), gpu(75), "gpu", "75"),
+        (Run(device="cpu"), gpu(), "cpu", "80"),
+        (Run(needs=["gpu"]), None, "record", "80"),
+        (Run(needs=["sm_80"]), gpu(75), "record", "80"),
+        (Run(needs=["sm_90a"]), gpu(90), "gpu", "90a"),
+        (Run(needs=["sm_90a"]), gpu(100), "record", "90a"),
+        (Run(needs=["cuda_14"]), gpu(), "record", ""),
+    ],
+)
+def test_where_a_run_goes(run, card, where, architecture):
+    placed = place(run, Path("x.cu"), card, toolkits.Toolkit("nvcc", "13.0.88"), recording=False)
+    assert (placed.where, placed.architecture) == (where, architecture)

@@ -1,0 +1,118 @@
+"""The built site, as a browser and a reader meet it."""
+
+import functools
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from bs4 import BeautifulSoup
+
+from litcuda.blocks import Code
+from litcuda.lesson import read_lesson
+from tests.support import LESSONS, ROOT
+
+DOCS = sorted(
+    path.relative_to(ROOT / "docs").with_suffix("").as_posix()
+    for path in (ROOT / "docs").rglob("*.md")
+)
+PAGES = [*DOCS, *(f"examples/{name}" for name in LESSONS)]
+SAMPLE = [
+    "index",
+    "performance",
+    "snippets/expect",
+    "examples/basics/vector_add",
+    "examples/memory/transpose",
+]
+
+
+@pytest.fixture(scope="module")
+def address(site):
+    """The site under a sub-path, on loopback."""
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=site.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/{site.name}/"
+        server.shutdown()
+
+
+def test_every_local_link_leads_somewhere(site):
+    soups = {path: BeautifulSoup(path.read_text(), "html.parser") for path in site.rglob("*.html")}
+    anchors = {path: {tag["id"] for tag in soup.select("[id]")} for path, soup in soups.items()}
+    dead = []
+    for path, soup in soups.items():
+        for tag in soup.select("[href], [src]"):
+            link = urlsplit(tag.get("href") or tag.get("src") or "")
+            target = (path.parent / unquote(link.path)).resolve() if link.path else path
+            if link.scheme:
+                dead += [(path.name, link.geturl())] if tag.name != "a" else []
+            elif not target.is_file() or link.fragment not in {"", *anchors.get(target, ())}:
+                dead.append((path.name, link.geturl()))
+    assert dead == []
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_loads_cleanly_from_disk_on_a_phone(browser, site, name):
+    with browser.new_page(viewport={"width": 360, "height": 740}) as page:
+        errors, requests = [], []
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", errors.append)
+        page.on("request", requests.append)
+        page.goto((site / f"{name}.html").as_uri())
+        assert errors == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert all(request.url.startswith(site.as_uri()) for request in requests)
+        files = {
+            Path(unquote(urlsplit(r.url).path)) for r in requests if r.resource_type != "image"
+        }
+        assert sum(path.stat().st_size for path in files) <= 500_000
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[] if n in SAMPLE else pytest.mark.sweep) for n in PAGES]
+)
+def test_a_page_is_accessible(browser, address, name, scheme):
+    with browser.new_page(color_scheme=scheme) as page:
+        page.goto(f"{address}{name}.html")
+        violations = Axe().run(page).response["violations"]
+    serious = [v for v in violations if v["impact"] in ("serious", "critical")]
+    assert [
+        (v["id"], v["nodes"][0]["html"][:150], v["nodes"][0]["failureSummary"]) for v in serious
+    ] == []
+
+
+def test_copy_buttons_give_exactly_the_code_and_the_download_arrives(browser, address, site):
+    blocks = read_lesson(ROOT / "examples/memory/transpose.cu", "").blocks
+    with browser.new_page(permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.goto(f"{address}examples/memory/transpose.html")
+        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        copied = []
+        for button in page.locator(".litcuda-code button.copybtn").all():
+            button.click()
+            copied.append(page.evaluate("navigator.clipboard.readText()"))
+        assert copied == [block.text for block in blocks if isinstance(block, Code) and block.text]
+        with page.expect_download() as download:
+            page.click(".litcuda-download")
+        assert (
+            download.value.path().read_text() == (site / "examples/memory/transpose.cu").read_text()
+        )
+        page.locator("a.litcuda-api", has_text="DeviceBuffer").first.click()
+        assert "snippets/device_buffer.html#" in page.url
+
+
+@pytest.mark.parametrize(
+    ("query", "lesson"),
+    [
+        ("bank conflict", "memory/transpose"),
+        ("cudaStreamBeginCapture", "streams/graphs"),
+        ("illegal memory access", "pitfalls/host_pointer"),
+    ],
+)
+def test_search_finds_a_lesson(browser, address, query, lesson):
+    with browser.new_page() as page:
+        page.goto(f"{address}search.html?q={query}")
+        page.wait_for_selector(".search-summary:has-text('finished')")
+        assert page.locator(f"#search-results a[href*='{lesson}.html']").count()
