@@ -240,8 +240,8 @@ int main(int argc, char** argv) {
 // ```
 //
 // Few machines that build this site have several cards, so it also runs the program on two and on
-// three [CPU devices](../../cpu-device.md). They check the answers, and that every use of an array
-// is ordered after the one before. They cannot tell you the speed.
+// three [CPU devices](../../docs/cpu-device.md). They check the answers, and that every use of an
+// array is ordered after the one before. They cannot tell you the speed.
 //
 // ```{output} devices
 // :run: two

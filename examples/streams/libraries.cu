@@ -330,7 +330,7 @@ int main(int argc, char** argv) {
 // ## Things to try
 //
 // 1. Remove `cufftSetStream`, so that the transforms go to the default stream. Does the check fail
-//    every time on your card? What does the [CPU device](../../cpu-device.md) say?
+//    every time on your card? What does the [CPU device](../../docs/cpu-device.md) say?
 // 2. Remove `side_.wait(fork_)`. The first job is still right. Which array can the second overwrite
 //    too soon?
 // 3. Add `thrust::sort` to the experiment, with `par_nosync`. Predict both columns first.

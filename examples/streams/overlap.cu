@@ -216,6 +216,10 @@ struct Arrays {
   lc::DeviceBuffer<float> device;
 };
 
+struct CopiesOnly : Job {
+  void compute(Chunk, cudaStream_t) const {}
+};
+
 // A job that records a timed event before and after each stage.
 struct TracedJob {
   struct Span {
@@ -265,22 +269,15 @@ void benchmark(size_t n, size_t chunks, int slices) {
   const double download =
       show("download alone", lc::time_gpu_ms([&] { job.download(all, nullptr); }));
   const double slowest = std::max({upload, compute, download});
-  auto source = lc::random_buffer<float>(n, 2);
-  const lc::Stream up, down;  // ordinary streams, so the timer's events wait for both
-  const auto both_ways = [&] {
-    job.upload(all, up);
-    job.download({0, n, source.data()}, down);
-  };
-  const double both = show("both copies at once", lc::time_gpu_ms(both_ways));
+  Pipeline pipeline(lc::ceil_div(n, chunks));
+  show("pipeline with no kernel", lc::time_gpu_ms([&] { pipeline.run(CopiesOnly{job}, n); }));
 
   show("one stream", lc::time_gpu_ms([&] { run_serially(job, all); }, 7));
   arrays.check("one stream");
-  Pipeline pipeline(lc::ceil_div(n, chunks));
   const double ours = show("pipeline", lc::time_gpu_ms([&] { pipeline.run(job, n); }));
   arrays.check("pipeline");
   lc::versus_peer(lc::giga_per_second(arrays.input.bytes(), ours), "the slowest stage alone",
                   lc::giga_per_second(arrays.input.bytes(), slowest), "GB/s");
-  lc::measurement("vs_both_copies", both / ours);
   draw_timeline(arrays, job, pipeline);
 
   std::vector<float> input(arrays.input.begin(), arrays.input.end()), output(n, NAN);
@@ -304,6 +301,7 @@ void benchmark(size_t n, size_t chunks, int slices) {
     arrays.check("cost");
     lc::point("costs", "pipeline", cost, whole);
     lc::point("costs", "slowest stage alone", cost, bound);
+    if (cost == 64) lc::measurement("vs_cheap_kernel", bound / whole);
     if (cost == 1024) lc::measurement("vs_costly_kernel", bound / whole);
   }
   lc::value("slices", slices);
@@ -355,7 +353,7 @@ int main(int argc, char** argv) {
 //
 // ```{chart} times
 // :x: Milliseconds (lower is better)
-// :peer: upload alone; compute alone; download alone; both copies at once
+// :peer: upload alone; compute alone; download alone; pipeline with no kernel
 // :format: .2f
 // ```
 //
@@ -368,15 +366,17 @@ int main(int argc, char** argv) {
 //
 // ## What limits it
 //
-// Some time is lost at the two ends, while the pipeline fills and drains. But the two copies are
-// also less independent than the first diagram suggests. They share the link and the host's memory,
-// and on many machines each slows the other. The bar for both copies at once measures that, with no
-// kernel and no events. The pipeline runs at {value}`vs_both_copies:.2f` of its speed. Once that
-// figure is near 1, no schedule can help, and the only cure is to move fewer bytes.
+// Some time is lost at the two ends, while the pipeline fills and drains. The two copies also share
+// the link and the host's memory, and how much they slow each other varies widely between machines,
+// even with the same card. To see it on yours, compare the pipeline with no kernel,
+// {value}`times/pipeline with no kernel:.1f` ms, with the upload alone,
+// {value}`times/upload alone:.1f` ms.
 //
-// A costlier kernel is therefore nearly free, until it takes as long as both copies together.
-// Beyond that point it is the copies that are hidden, and at the right of this chart the pipeline
-// runs at {value}`vs_costly_kernel:.2f` of the speed of the kernel alone.
+// So how close you come to the slowest stage depends on which stage that is. With the cheapest
+// kernel in this chart it is a copy, and the pipeline reaches {value}`vs_cheap_kernel:.2f` of its
+// speed. More arithmetic is then nearly free, and only moving fewer bytes saves time. With the
+// costliest kernel it is the copies that are hidden, and the figure is
+// {value}`vs_costly_kernel:.2f`.
 //
 // ```{chart} costs
 // :x: Slices (the cost of the kernel)
@@ -404,8 +404,8 @@ int main(int argc, char** argv) {
 // ## Things to try
 //
 // 1. Remove `uploads_.wait(slot.downloaded)`. Does the check fail with `--slices 64`, and with
-//    `--slices 1024`? The [CPU device](../../cpu-device.md) reports the missing order whatever the
-//    timing.
+//    `--slices 1024`? The [CPU device](../../docs/cpu-device.md) reports the missing order
+//    whatever the timing.
 // 2. Have the kernel write its results as 16-bit integers, and download those. How much does the
 //    upload gain?
 // 3. Give the pipeline one slot, then two, and look at the timeline.
