@@ -262,11 +262,11 @@ __global__ void __launch_bounds__(consumers) one_stage(const __grid_constant__ P
 }
 
 // %%
-// It reaches only {value}`speed/one stage:.0f` TFLOP/s, because the two engines take turns.
+// It reaches only {value}`speed/one stage:.0f` TFLOP/s, because copying and multiplying take turns.
 //
 // ## A producer and two consumers
 //
-// To keep both of them busy, we give the warps different jobs. One thread of an extra warp, the
+// To do both jobs at once, we give them to different warps. One thread of an extra warp, the
 // *producer*, does nothing but start loads, up to four stages ahead. The two warpgroups, the
 // *consumers*, do nothing but multiply. They meet only at the barriers: `full` says that a stage's
 // data has landed, and `empty` that all eight consumer warps have finished with it. Both sides

@@ -378,7 +378,7 @@ int main(int argc, char** argv) {
 // it takes the version that tests its bounds, and reaches {value}`odd_vs_peer:.0%` of cuBLAS at
 // that size. Our tile suits large matrices only, while cuBLAS picks a kernel by shape and by card.
 //
-// This is near the limit of the ordinary floating-point units. To go much faster, give up some
+// The ordinary floating-point units have little more to give. To go much faster, give up some
 // precision and use the [tensor cores](tensor_cores.cu).
 //
 // ## Things to try
