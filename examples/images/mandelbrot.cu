@@ -136,7 +136,9 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 // ```
 //
 // Strips reach {value}`speed_strips:.0%` of the speed without divergence, and patches
-// {value}`speed_patches:.0%`. So divergence is a cost to estimate, and no reason to fear every
+// {value}`speed_patches:.0%`. Idle lanes are only part of that loss. These pixels also take fewer
+// steps, so placing them and taking logarithms weighs more, and the kernel ends with a few slow
+// warps on a nearly empty card. So divergence is a cost to estimate, and no reason to fear every
 // `if`: a branch that a whole warp takes the same way wastes nothing.
 //
 // ## Where `float` gives out
@@ -152,8 +154,8 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 //
 // The 53 bits of a `double` allow about 500 million times more zoom. Its price depends on the card.
 // Those made for computing centres, such as the A100 and H100, do `double` arithmetic at half the
-// rate of `float`; most others do it at 1/32 or 1/64. On this card our kernel takes
-// {value}`double_cost:.1f` times as long in `double`.
+// rate of `float`; most others do it at 1/32 or 1/64. Counting and branching cost the same in both,
+// and on this card our kernel takes {value}`double_cost:.1f` times as long in `double`.
 //
 // ```{chart} speed
 // :x: Billions of steps a second, on the whole set

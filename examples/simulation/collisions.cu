@@ -12,8 +12,8 @@
 //
 // ```{player} balls
 // :alt: A striped block of balls falls, runs across a box, and breaks like a wave on the far wall.
-// :fps: 14
-// :still: 40
+// :fps: 15
+// :still: 45
 // :width: 100%
 // {value}`balls:,.0f` slippery balls, coloured by where they started.
 // ```
@@ -373,7 +373,7 @@ int main(int argc, char** argv) {
   check_contacts({17, 9}, 300);
   lc::section("results");
   check_physics();
-  film(arguments.quick() ? 3 : 78, arguments.quick() ? 10 : 90);
+  film(arguments.quick() ? 3 : 90, arguments.quick() ? 10 : 80);
   if (!arguments.quick()) benchmark();
   std::printf("%zu values are right\n", lc::values_compared());
 }

@@ -120,6 +120,8 @@ void accelerate(const float4* bodies, int n, float3* accelerations) {
 // multiply-add, which is two operations. A pair takes 13 instructions of arithmetic, only six of
 // them multiply-adds, and one load. So this loop could never score more than 20/28, or 71%.
 //
+// The CPU's bar is the same `add_pull` on all its threads, without vector instructions.
+//
 // In a kernel like this every instruction counts. That is why the inner loop is unrolled, so that
 // 32 pairs share one test and one jump. It is also why we compile with `--ftz=true`, which treats
 // numbers below about $10^{-38}$ as zero: otherwise each `rsqrtf` takes three more instructions to
