@@ -152,7 +152,7 @@ void step_with_pool(unsigned* data, size_t n, cudaStream_t stream) {
 
 // %%
 // There is a catch. By default the pool gives its free memory back whenever the host synchronises,
-// so a loop that waits for each step gains little. Tell it how much it may keep:
+// so a loop that waits for each step gains little or nothing. Tell it how much it may keep:
 
 void let_pool_keep(uint64_t bytes) {
   int device = 0;
@@ -169,8 +169,8 @@ void let_pool_keep(uint64_t bytes) {
 // :format: .3f
 // ```
 //
-// Nothing beats allocating once, outside the loop. A pool comes close when you cannot, as inside a
-// library function or when the sizes keep changing.
+// Nothing beats allocating once, outside the loop. A pool that keeps its memory comes close when
+// you cannot, as inside a library function or when the sizes keep changing.
 //
 // ## What the calls cost
 //

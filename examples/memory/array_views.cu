@@ -37,7 +37,7 @@
 //
 // ## The view
 //
-// The class is the [snippet](../../snippets.md) `strided_view.cuh`. It holds a pointer to the
+// The class is the [snippet](../../docs/snippets.md) `strided_view.cuh`. It holds a pointer to the
 // allocation and a layout, which is the three things above, counted in elements. (NumPy and CuPy
 // count strides in bytes.) Indexing is the formula:
 //
@@ -153,7 +153,8 @@ void is_it_zeroed() {
 // ```
 //
 // To clear only a view, use a kernel. One `cudaMemset` would clear the gaps too, and they may
-// belong to another view. [Memory that is not zero](../pitfalls/not_zeroed.cu) shows the bug.
+// belong to another view. For a program that forgets to clear, see [this
+// pitfall](../pitfalls/not_zeroed.cu).
 //
 // ## Where does a view of a view count from?
 //

@@ -8,8 +8,8 @@
 // ---
 // # Coalescing
 //
-// Two kernels can read the same number of floats and differ tenfold in speed. What counts is which
-// addresses are read *together*.
+// Two kernels can read the same number of floats and differ many times in speed. What counts is
+// which addresses are read *together*.
 //
 // The 32 threads of a warp run a load as one instruction, which makes one *request* to *global
 // memory*, the memory that `cudaMalloc` gives you. That memory does not deliver single floats. It
@@ -27,7 +27,7 @@
 // ## Consecutive addresses
 //
 // When thread `i` reads element `i`, every byte fetched is used. The pictures on this page are
-// drawn from a run: they show what the first warp touched.
+// drawn from a run: they show what the first warp touched. A *lane* is one of its 32 threads.
 
 #include "arguments.cuh"
 #include "device_info.cuh"
@@ -154,11 +154,15 @@ __global__ void move_arrays(Particles particles, size_t n, float dt) {
 //
 // ## Counting sectors yourself
 //
-// You need no GPU for this. The [CPU device](../../cpu-device.md) counts the sectors of each source
-// line:
+// You need no GPU for this. The [CPU device](../../docs/cpu-device.md) counts the sectors of each
+// source line:
 //
 // ```console
 // $ litcuda run --profile examples/memory/coalescing.cu -- --once
+// ```
+//
+// ```{output} results
+// :run: traffic
 // ```
 //
 // ```{profile} traffic
@@ -321,8 +325,8 @@ int main(int argc, char** argv) {
 //
 // ## Things to try
 //
-// - Read `in[i ^ 31]` in `read_consecutive`, which reverses each warp's addresses, and run with
-//   `--profile`. The check will object, but does the order within a warp change the count?
+// - Read `in[i ^ 31]` in `read_consecutive`, which reverses each warp's addresses, and profile it
+//   as above. The check will object, but does the order within a warp change the count?
 // - Move the stride from the read to the write. A sector that is only partly written must be merged
 //   with what memory held. What does that do to the speed?
 // - Make both particle kernels update `y` and `z` too. How much of the gap is left, and why?
