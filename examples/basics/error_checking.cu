@@ -19,7 +19,7 @@
 // |---|---|---|
 // | A call failed | Its return value | Yes |
 // | A launch was refused | `cudaGetLastError` | Yes |
-// | A kernel failed as it ran | A later call, at the latest one that waits | No |
+// | A kernel failed as it ran | Later calls, once the kernel has run | No |
 // | The answer is wrong | Only your own check | It will, unless you stop it |
 //
 // ```{diagram} error_checking_timeline
@@ -126,7 +126,7 @@ void use_a_bad_index() {
   lookup.launch(256);
   show("cudaGetLastError", cudaGetLastError());
   show("cudaDeviceSynchronize", cudaDeviceSynchronize());
-  cudaGetLastError();  // this cleared the earlier errors
+  cudaGetLastError();  // clears any other kind of error
   void* memory = nullptr;
   show("cudaMalloc, 1 KiB", cudaMalloc(&memory, 1024));
   CUDA_CHECK(cudaMemset(lookup.values.data(), 0, lookup.values.bytes()));
@@ -182,9 +182,9 @@ std::vector<Sum> dots_on_cpu(const std::vector<float>& a, const std::vector<floa
 // sum among threads also change its order, and functions such as `sinf` differ in their last bits.
 // Neither answer is the true one. So make the reference in `double`, and allow a *tolerance*.
 //
-// Work the tolerance out; do not raise it until the test passes. One rounding changes a `float` by
-// less than $\varepsilon = 2^{-23}$ of its size. Roundings of random sign partly cancel, so $k$ of
-// them come to about $\varepsilon \sqrt{k}$. `lc::tolerance<float>(k)` is eight times that.
+// Work the tolerance out, instead of raising it to suit the kernel. One rounding changes a `float`
+// by less than $\varepsilon = 2^{-23}$ of its size. Roundings of random sign partly cancel, so $k$
+// of them come to about $\varepsilon \sqrt{k}$. `lc::tolerance<float>(k)` is eight times that.
 //
 // ```{chart} errors
 // :x: Terms in each dot product

@@ -51,7 +51,7 @@ void greet() {
   say_hello<<<2, 3>>>();
   CUDA_CHECK(cudaGetLastError());  // was the launch accepted?
   std::printf("the host carries on\n");
-  CUDA_CHECK(cudaDeviceSynchronize());  // waits for the device, and prints what it has to say
+  CUDA_CHECK(cudaDeviceSynchronize());  // waits, and prints what the threads said
   std::printf("the kernel has finished\n");
 }
 
@@ -201,7 +201,7 @@ void describe_device() {
 // ```
 //
 // With no GPU, `litcuda run examples/basics/first_kernel.cu -- --quick` runs the same program on a
-// [stand-in for one](../../cpu-device.md).
+// [stand-in for one](../../docs/cpu-device.md).
 //
 // GPUs do not share one instruction set. The *compute capability* printed above names a card's, and
 // `-arch` says which to compile for: 9.0 is written `sm_90`.

@@ -67,7 +67,7 @@ int main(int argc, char** argv) {
 //
 // Overflowing an `int` is undefined behaviour. In practice the product wraps around to a negative
 // number, and the write lands about two gigabytes **before** the image. The
-// [CPU device](../../cpu-device.md) reports:
+// [CPU device](../../docs/cpu-device.md) reports:
 //
 // ```{output}
 // :run: broken

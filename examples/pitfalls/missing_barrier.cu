@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// The [CPU device](../../cpu-device.md) reports two accesses with no barrier between them,
+// The [CPU device](../../docs/cpu-device.md) reports two accesses with no barrier between them,
 // whichever happened to come first:
 //
 // ```{output}

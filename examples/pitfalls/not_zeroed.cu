@@ -67,8 +67,8 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// The program calls the function twice. The [CPU device](../../cpu-device.md) knows which bytes
-// have been written, and objects to the first call:
+// The program calls the function twice. The [CPU device](../../docs/cpu-device.md) knows which
+// bytes have been written, and objects to the first call:
 //
 // ```{output}
 // :run: broken

@@ -67,8 +67,8 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// The [CPU device](../../cpu-device.md) does queued work only when something waits for it. So the
-// host always finds the -1 that it put in the array beforehand:
+// The [CPU device](../../docs/cpu-device.md) does queued work only when something waits for it. So
+// the host always finds the -1 that it put in the array beforehand:
 //
 // ```{output}
 // :run: broken

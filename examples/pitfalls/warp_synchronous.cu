@@ -68,8 +68,8 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// Nothing puts one thread's write before another's read, and the [CPU device](../../cpu-device.md)
-// says so:
+// Nothing puts one thread's write before another's read, and the
+// [CPU device](../../docs/cpu-device.md) says so:
 //
 // ```{output}
 // :run: broken

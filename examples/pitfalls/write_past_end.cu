@@ -59,7 +59,7 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// The [CPU device](../../cpu-device.md) checks every address, and stops at the first bad one:
+// The [CPU device](../../docs/cpu-device.md) checks every address, and stops at the first bad one:
 //
 // ```{output}
 // :run: broken
