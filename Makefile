@@ -29,7 +29,7 @@ test: lint test-cpp test-python
 test-all: test
 	conf/setup-sweep.sh
 	.venv/actionlint/bin/actionlint
-	$(BIN)/pytest -m sweep
+	MPICH_HOME="$(CURDIR)/.venv/mpich" $(BIN)/pytest -m sweep
 
 build/tests/build.ninja: .venv/test.ready
 	$(BIN)/cmake -GNinja -S tests -B build/tests -DCMAKE_CUDA_COMPILER="$$($(BIN)/litcuda step nvcc)"

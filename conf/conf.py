@@ -1,5 +1,6 @@
 """Sphinx settings for the Literate CUDA site."""
 
+import logging
 import os
 
 project = html_title = "Literate CUDA"
@@ -25,3 +26,11 @@ html_copy_source = False
 html_use_index = False
 pygments_style = "a11y-high-contrast-light"
 pygments_dark_style = "github-dark"
+
+
+def is_not_about_the_namespace(record: logging.LogRecord) -> bool:
+    """Breathe declares `lc` on each header's page, and Sphinx takes that for a duplicate."""
+    return "'.. cpp:type:: lc'" not in record.getMessage()
+
+
+logging.getLogger("sphinx.sphinx.domains.cpp").addFilter(is_not_about_the_namespace)

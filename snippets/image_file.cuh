@@ -138,7 +138,7 @@ inline Image upright_on_white(const stbi_uc* rgba, int width, int height, size_t
 /// Grey, palette and 16-bit pictures become 8-bit RGB, transparent parts are laid over white, and
 /// a photo is turned upright. Exits with one line if the file is missing, damaged or of another
 /// format, or if it has more than `max_pixels`, which is found before any pixel is decoded.
-inline Image read_image(const std::string& path, size_t max_pixels = 64'000'000) {
+inline Image read_image(const std::string& path, size_t max_pixels = 64000000) {
   const char* name = path.c_str();
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(path, error);

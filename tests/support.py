@@ -95,7 +95,7 @@ class Project:
 
     def page(self, name):
         html = (self.site / "examples" / f"{name}.html").read_text()
-        return BeautifulSoup(html, "html.parser").article
+        return BeautifulSoup(html, "html.parser").select_one("[role=main]")
 
     def results(self):
         return json.loads((self.site / "results.json").read_text())

@@ -28,7 +28,8 @@ HEADERS = '#include <unistd.h>\n#include "cuda_check.cuh"\n#include "expect.cuh"
 
 def test_every_broken_example_is_listed_and_fails_again(project):
     project.configure("REQUIRE_CHECKS")
-    project.lesson("a/runs", BODY, front=RUNS, top=HEADERS)
+    source = project.lesson("a/runs", BODY, front=RUNS, top=HEADERS).read_text()
+    line = source[: source.index("cudaSetDevice")].count("\n") + 1
     project.lesson("a/syntax", "nonsense;")
     project.lesson("a/needs_gpu", front="needs: [gpu]")
     project.lesson("a/bad_key", front="colour: red")
@@ -39,7 +40,7 @@ def test_every_broken_example_is_listed_and_fails_again(project):
         summary = built.stderr.partition("the build failed")[2]
         for expected in [
             "run `wrong` on the CPU device: exited with status 1\n    wrong answer: sum",
-            "examples/a/runs.cu:24: cudaSetDevice(99) failed",
+            f"examples/a/runs.cu:{line}: cudaSetDevice(99) failed",
             "run `crash` on the CPU device: crashed: Aborted",
             "run `slow` on the CPU device: timed out after 2 s",
             "run `unchecked` on the CPU device: compared no values",

@@ -263,6 +263,8 @@ void check_formula(Julia julia) {
     same += count == image[i];
   }
   lc::expect("the counts agree with std::complex", same > 0.98 * image.size());
+  // With c = -2 the centre goes 0, -2, 2, 2, ... It touches the circle, and never passes it.
+  lc::expect("|z| = 2 has not escaped", Julia{2, 2, -2, 0}.steps(1, 1) == max_steps);
 }
 
 std::vector<int> checked_columns(Julia julia) {

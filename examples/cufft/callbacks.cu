@@ -329,13 +329,13 @@ int main(int argc, char** argv) {
 // ```{output} times
 // ```
 //
-// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. Do not take
-// that for a law. A plan with callbacks may use different kernels from a plain one, and they differ
-// again with the length, the card and the release of cuFFT. Keep the separate kernels, which also
-// check the callbacks, and measure both at your own size.
+// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. They are not
+// free, as the bar for the transform alone shows: a plan with callbacks runs different kernels from
+// a plain one. Those differ again with the length, the card and the release of cuFFT, so keep the
+// separate kernels and measure both at your own size.
 //
-// The price is paid at the start: compiling and linking took {value}`fused_plan:,.0f` ms. Callbacks
-// suit a plan that is [kept and used thousands of times](time_stepping.cu).
+// The price is paid at the start: compiling and planning took {value}`fused_plan:,.0f` ms.
+// Callbacks suit a plan that is [kept and used thousands of times](time_stepping.cu).
 //
 // You may meet an older kind of callback, set with `cufftXtSetCallback`. It goes through a function
 // pointer and needs cuFFT's static library. The

@@ -51,7 +51,7 @@ __global__ void transpose_naive(const float* in, float* out, size_t rows, size_t
 //
 // Here a warp is one row of the block, so its load is coalesced. But it stores down a column, and
 // every thread lands in a different sector. The counts and pictures on this page come from running
-// the kernels on the [CPU device](../../cpu-device.md), which sees every address.
+// the kernels on the [CPU device](../../docs/cpu-device.md), which sees every address.
 //
 // ```{warp-picture} traffic
 // :kernel: transpose_naive

@@ -354,7 +354,7 @@ int main(int argc, char** argv) {
   }
   const Buffers buffers = wanted != "host" && aware ? Buffers::device : Buffers::host;
 
-  const std::pair<int, int> shapes[] = {{1, ranks}, {5, 2 * ranks + 1}, {300, 11 * ranks + 2}};
+  const std::pair<int, int> shapes[] = {{1, ranks}, {5, 2 * ranks + 1}, {300, 30 * ranks + 1}};
   for (const auto& [width, height] : shapes) {
     check_plate<float>(width, height, 5, buffers);
     check_plate<double>(width, height, 4, buffers);

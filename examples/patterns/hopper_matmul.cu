@@ -9,8 +9,8 @@
 //
 // In the [previous lesson](tensor_cores.cu) the threads carried everything to the tensor cores:
 // they worked out an address for every 16 bytes, and loaded every fragment into registers. The
-// tensor cores of Hopper cards, such as the H100, are too fast to be fed like that. So Hopper has
-// a copy engine that moves whole tiles, and an instruction that reads straight from shared memory.
+// tensor cores of Hopper cards, such as the H100, are too fast to be fed like that. So each
+// multiprocessor has a copy engine for whole tiles, and can multiply straight from shared memory.
 // Both run in the background, and the threads do little but tell them when to start.
 //
 // ```{diagram} hopper_matmul_ring
@@ -56,8 +56,8 @@ constexpr int stages = 4, consumer_warps = 8, consumers = 32 * consumer_warps;
 // the matrix it reads zeros and writes nothing, so awkward sizes need no code. (A store does round
 // each row up to 16 bytes, so keep nothing in the gaps between the rows of $C$.)
 //
-// The host describes the matrix and the box in a *tensor map*. The function for that belongs to
-// the driver, and asking the runtime for its address saves linking with the driver's library.
+// The host describes the matrix and the box in a *tensor map*. The function for that is in the
+// driver API, a layer below our usual calls. Looking up its address saves linking with `libcuda`.
 
 void* driver_function(const char* name) {
   void* function = nullptr;
@@ -262,7 +262,7 @@ __global__ void __launch_bounds__(consumers) one_stage(const __grid_constant__ P
 }
 
 // %%
-// It reaches only {value}`speed/one stage:.0f` TFLOP/s, because copying and multiplying take turns.
+// It reaches {value}`speed/one stage:.0f` TFLOP/s, with copying and multiplying taking turns.
 //
 // ## A producer and two consumers
 //

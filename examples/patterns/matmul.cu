@@ -15,9 +15,9 @@
 // One element of $C$ needs a row and a column. A whole tile of $C$ needs only a band of each.
 // ```
 //
-// A GPU can do dozens of operations in the time that its memory takes to deliver one float. The
-// product has enough of them, because each input is used thousands of times. But a kernel must
-// keep a value close by while it reuses it: first in shared memory, then in registers.
+// A GPU can do dozens of operations in the time that its memory takes to deliver one float. A large
+// product has enough of them, because each input is used thousands of times. But a kernel must keep
+// a value close by while it reuses it: first in shared memory, then in registers.
 
 #include <cstdint>
 #include <functional>
@@ -257,9 +257,9 @@ void multiply(Product p) {
 // ## In real work: cuBLAS
 //
 // [cuBLAS](https://docs.nvidia.com/cuda/cublas/#cublas-t-gemm) computes $\alpha AB + \beta C$, and
-// expects matrices stored column by column. Ours need no copying. Read that way, a row-major
-// matrix is its own transpose, and $C^T = B^T A^T$. So pass $B$ first, swap $m$ and $n$, and give
-// each matrix's row length as its *leading dimension*. From Python, CuPy's `@` calls cuBLAS.
+// expects matrices stored column by column. Ours need no copying. Read that way, a row-major matrix
+// appears transposed, and $C^T = B^T A^T$. So pass $B$ first, swap $m$ and $n$, and give each
+// matrix's row length as its *leading dimension*. From Python, CuPy's `@` calls cuBLAS.
 
 void multiply_with_cublas(cublasHandle_t blas, Product p) {
   const float alpha = 1, beta = 0;

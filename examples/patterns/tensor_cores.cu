@@ -56,7 +56,7 @@ __device__ unsigned warp_column() { return threadIdx.x / 32 % 2 * 64; }
 // The C++ interface is called WMMA, for warp matrix multiply-accumulate. A `fragment` is one
 // thread's share of a 16 × 16 matrix, and all the threads of a warp must make each call together.
 // Which thread holds which element is not specified, so our sums pass through shared memory on
-// their way to becoming bf16.
+// their way to becoming bf16. `__syncwarp` is a barrier for one warp.
 
 __global__ void __launch_bounds__(threads) with_wmma(Product p) {
   using namespace nvcuda::wmma;
@@ -270,7 +270,7 @@ __global__ void __launch_bounds__(threads, 2) prefetching(Product p) {
 // ## Other sizes
 //
 // Zeros add nothing to a sum, so a product of any size can be done on copies that are padded to
-// whole tiles. The copies take time, which is why neural networks have such round dimensions.
+// whole tiles. The copies take time: one reason why neural networks have round dimensions.
 
 void copy_corner(bf16* to, size_t to_length, const bf16* from, size_t from_length, int rows,
                  int columns) {

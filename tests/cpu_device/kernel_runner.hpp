@@ -17,10 +17,12 @@ inline std::vector<u32> run_kernel(const std::string& body, u32 threads, u32 blo
       .reg .b32 %t, %b, %r<9>; .reg .b64 %out, %mine, %d<9>; .reg .pred %p<4>;
       .shared .align 16 .b8 tile[512];
       ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x;
-      mad.wide.u32 %mine, %t, 4, %out;)" + body + "}")};
+      mad.wide.u32 %mine, %t, 4, %out;)" +
+                                     body + "}")};
   Module module(units, 0);
   std::vector<u32> words(256);
-  const Allocation& memory = AddressSpace::instance().allocate_variable(1024, Residence::device, 0, "out");
+  const Allocation& memory =
+      AddressSpace::instance().allocate_variable(1024, Residence::device, 0, "out");
   Launch launch;
   launch.kernel = module.kernel("test");
   launch.grid.size[0] = launch.resident_blocks = blocks;
@@ -39,7 +41,8 @@ testing::AssertionResult throws(const std::string& words, Body body) {
   try {
     body();
   } catch (const Error& error) {
-    if (std::string(error.what()).find(words) != std::string::npos) return testing::AssertionSuccess();
+    if (std::string(error.what()).find(words) != std::string::npos)
+      return testing::AssertionSuccess();
     return testing::AssertionFailure() << error.what();
   }
   return testing::AssertionFailure() << "nothing was thrown";

@@ -8,7 +8,8 @@ TEST(Scheduler, LanesMeetAgainAfterALoopOfDifferentLengths) {
   const auto words = run_kernel(R"(
     mov.u32 %r1, 0; bra head;
     after: activemask.b32 %r2; st.global.u32 [%mine], %r2; ret;
-    head: setp.ge.u32 %p1, %r1, %t; @%p1 bra after; add.u32 %r1, %r1, 1; bra head;)", 20);
+    head: setp.ge.u32 %p1, %r1, %t; @%p1 bra after; add.u32 %r1, %r1, 1; bra head;)",
+                                20);
   EXPECT_EQ(words[0], 0xfffffU);
   EXPECT_EQ(words[19], 0xfffffU);
 }
@@ -18,7 +19,8 @@ TEST(Scheduler, ShufflesInDifferentBranchesMeet) {
     setp.lt.u32 %p1, %t, 16; @%p1 bra low;
     shfl.sync.bfly.b32 %r1, 7, 16, 31, -1; bra done;
     low: shfl.sync.bfly.b32 %r1, %t, 16, 31, -1;
-    done: st.global.u32 [%mine], %r1;)", 32);
+    done: st.global.u32 [%mine], %r1;)",
+                                32);
   EXPECT_EQ(words[3], 7U);
   EXPECT_EQ(words[19], 3U);
 }
@@ -26,7 +28,8 @@ TEST(Scheduler, ShufflesInDifferentBranchesMeet) {
 TEST(Scheduler, ThreadsThatExitDoNotHoldABarrier) {
   const auto words = run_kernel(R"(
     setp.ge.u32 %p1, %t, 40; @%p1 ret;
-    bar.red.popc.u32 %r1, 0, !%p1; st.global.u32 [%mine], %r1;)", 96);
+    bar.red.popc.u32 %r1, 0, !%p1; st.global.u32 [%mine], %r1;)",
+                                96);
   EXPECT_EQ(words[39], 40U);
 }
 
@@ -34,7 +37,8 @@ TEST(Scheduler, ABlockMayWaitForALaterOne) {
   const auto words = run_kernel(R"(
     setp.eq.u32 %p1, %b, 2; @%p1 st.volatile.global.u32 [%out], 5;
     spin: ld.volatile.global.u32 %r1, [%out]; setp.eq.u32 %p2, %r1, 0; @%p2 bra spin;
-    red.global.add.u32 [%out+4], %r1;)", 1, 3);
+    red.global.add.u32 [%out+4], %r1;)",
+                                1, 3);
   EXPECT_EQ(words[1], 15U);
 }
 
@@ -43,15 +47,18 @@ TEST(Scheduler, BlocksOnAllCoresLoseNoAtomicUpdate) {
 }
 
 TEST(Scheduler, BarriersOfDifferentNumbersAreADeadlock) {
-  EXPECT_TRUE(throws<Fault>("deadlock", [] { run_kernel("shr.u32 %r1, %t, 5; bar.sync %r1;", 64); }));
+  EXPECT_TRUE(
+      throws<Fault>("deadlock", [] { run_kernel("shr.u32 %r1, %t, 5; bar.sync %r1;", 64); }));
 }
 
 TEST(Scheduler, EndlessRecursionIsAFault) {
-  EXPECT_TRUE(throws<Fault>("stack overflow", [] { run_kernel("call f;", 1, 1, ".func f() { call f; }"); }));
+  EXPECT_TRUE(throws<Fault>("stack overflow",
+                            [] { run_kernel("call f;", 1, 1, ".func f() { call f; }"); }));
 }
 
 TEST(Instructions, AnUnknownModifierStopsTheProgramOnlyIfReached) {
-  const std::string body = "setp.eq.u32 %p1, %t, 1; @%p1 add.novel.u32 %r1, 1, 2; st.global.u32 [%mine], 9;";
+  const std::string body =
+      "setp.eq.u32 %p1, %t, 1; @%p1 add.novel.u32 %r1, 1, 2; st.global.u32 [%mine], 9;";
   EXPECT_EQ(run_kernel(body, 1)[0], 9U);
   EXPECT_TRUE(throws<Unsupported>("add.novel.u32", [&] { run_kernel(body, 2); }));
 }
@@ -60,7 +67,8 @@ TEST(Instructions, ABranchTableChoosesForEachLane) {
   const auto words = run_kernel(R"(
     list: .branchtargets zero, one; brx.idx %t, list;
     zero: st.global.u32 [%mine], 10; ret;
-    one: st.global.u32 [%mine], 11;)", 2);
+    one: st.global.u32 [%mine], 11;)",
+                                2);
   EXPECT_EQ(words[0], 10U);
   EXPECT_EQ(words[1], 11U);
 }
@@ -69,7 +77,8 @@ TEST(Marks, AnUnwrittenValueThatCannotMatterIsNoFault) {
   const auto words = run_kernel(R"(
     ld.shared.u32 %r1, [tile]; setp.eq.u32 %p1, %r1, 0; setp.eq.u32 %p2, %t, 9;
     and.pred %p3, %p1, %p2; @%p3 ret;
-    selp.u32 %r2, %r1, 4, %p2; add.u32 %r2, %r2, 1; st.global.u32 [%mine], %r2;)", 1);
+    selp.u32 %r2, %r1, 4, %p2; add.u32 %r2, %r2, 1; st.global.u32 [%mine], %r2;)",
+                                1);
   EXPECT_EQ(words[0], 5U);
 }
 
@@ -77,17 +86,20 @@ TEST(Marks, FollowAValueThroughAShuffle) {
   EXPECT_TRUE(throws<Fault>("thread (1,0,0)", [] {
     run_kernel(R"(
       mov.u32 %r1, 1; setp.eq.u32 %p1, %t, 0; @%p1 ld.shared.u32 %r1, [tile];
-      shfl.sync.bfly.b32 %r2, %r1, 1, 31, 3; add.u32 %r2, %r2, 1; st.global.u32 [%mine], %r2;)", 2);
+      shfl.sync.bfly.b32 %r2, %r1, 1, 31, 3; add.u32 %r2, %r2, 1; st.global.u32 [%mine], %r2;)",
+               2);
   }));
 }
 
 TEST(Races, NeighbouringBytesAreNoRace) {
-  EXPECT_EQ(run_kernel("mad.wide.u32 %d1, %t, 1, %out; st.global.u8 [%d1], %t;", 64)[1], 0x07060504U);
+  EXPECT_EQ(run_kernel("mad.wide.u32 %d1, %t, 1, %out; st.global.u8 [%d1], %t;", 64)[1],
+            0x07060504U);
 }
 
 TEST(Races, WritesRaceOnlyIfTheyDiffer) {
   EXPECT_EQ(run_kernel("st.global.u32 [%out], 3;", 64, 64)[0], 3U);
-  EXPECT_TRUE(throws<Fault>("race in global memory", [] { run_kernel("st.global.u32 [%mine], %b;", 64, 64); }));
+  EXPECT_TRUE(throws<Fault>("race in global memory",
+                            [] { run_kernel("st.global.u32 [%mine], %b;", 64, 64); }));
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ static std::string text_of(const std::string& path) {
 }
 
 TEST(Errors, NameTheFileLineAndCall) {
-  EXPECT_FAILS(CUDA_CHECK(cudaSetDevice(99)), "snippets_test.cu:[0-9]+: cudaSetDevice.99. failed.*cudaErrorInvalidDevice");
+  EXPECT_FAILS(CUDA_CHECK(cudaSetDevice(99)),
+               "snippets_test.cu:[0-9]+: cudaSetDevice.99. failed.*cudaErrorInvalidDevice");
   EXPECT_FAILS(CUFFT_CHECK(cufftDestroy(-7)), "cufftDestroy.*CUFFT_INVALID_PLAN");
   EXPECT_FAILS(CUBLAS_CHECK(cublasSetStream(nullptr, nullptr)), "CUBLAS_STATUS_NOT_INITIALIZED");
 }
@@ -111,7 +112,8 @@ TEST(Arguments, ReadBothFormsAndKeepDefaults) {
 
 TEST(Arguments, RefuseBadValues) {
   for (const char* bad : {"0", "-1", "10", "1.5", "7x", "", "nan", "99999999999999999999999"})
-    EXPECT_FAILS(arguments({"--n", bad}).number<size_t>("--n", 1, 1, 9, ""), "--n must be a whole number from 1 to 9");
+    EXPECT_FAILS(arguments({"--n", bad}).number<size_t>("--n", 1, 1, 9, ""),
+                 "--n must be a whole number from 1 to 9");
   EXPECT_FAILS(arguments({"--x", "nan"}).number<double>("--x", 0, -1, 1, ""), "must be a number");
   EXPECT_FAILS(arguments({"--n"}).text("--n", "", ""), "--n needs a value");
   EXPECT_FAILS(arguments({"--what"}).done(), "unexpected argument '--what'");
@@ -151,7 +153,9 @@ TEST(Report, WritesPicturesAndEscapesNames) {
   ASSERT_TRUE(mkdtemp(folder.data()));
   setenv("LITCUDA_OUTPUT", folder.c_str(), 1);
   lc::value("a\"\n", 0.5);
-  EXPECT_EQ(text_of(folder + "/report.jsonl"), R"({"kind":"value","name":"a\u0022\u000a","value":0.5})" "\n");
+  EXPECT_EQ(text_of(folder + "/report.jsonl"),
+            R"({"kind":"value","name":"a\u0022\u000a","value":0.5})"
+            "\n");
   unsetenv("LITCUDA_OUTPUT");
   lc::save_picture(folder + "/p", {{'a', 'b', 'c'}, {'d', 'e', 'f'}}, 1, 1, 2);
   EXPECT_EQ(text_of(folder + "/p.ppm"), "P6\n1 2\n255\nabcdef");

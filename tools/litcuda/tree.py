@@ -36,7 +36,8 @@ class BuildTree:
             "LitCuda_DIR": CMAKE_DIR,
         }
         command = [find_program("cmake"), "-GNinja", f"-S{self.project}", f"-B{self.folder}"]
-        command += [f"-D{key}={value}" for key, value in {**tools, **settings}.items()]
+        # CMake strips one pair of quotes, which must not be the value's own.
+        command += [f"-D{key}='{value}'" for key, value in {**tools, **settings}.items()]
         # CMake caches what it learnt about the tools, and about where the project is.
         identity = f"{self.project} {tools} {toolkit.version} {shutil.which('mpicxx')}"
         stamp = self.folder / "tools.stamp"

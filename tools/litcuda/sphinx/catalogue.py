@@ -65,8 +65,10 @@ class Lessons(Catalogue):
 
     def _card(self, page: Page) -> nodes.container:
         card = nodes.container(classes=["litcuda-card"])
-        if page.main.shown and (names := list(page.main.shown.pictures)):
-            frames = frames_of(page.main, names[-1])
+        if page.main.shown and (pictures := page.main.shown.pictures):
+            # The longest animation, or else the last picture, which is usually the result.
+            name = max(reversed(pictures), key=lambda name: pictures[name]["frames"])
+            frames = frames_of(page.main, name)
             card += image_node(self.env, ImageOps.fit(frames[len(frames) // 2], THUMBNAIL), "")
         card += nodes.paragraph("", "", page_link(page.docname), classes=["litcuda-card-title"])
         card += self.parse_text_to_nodes(page.lesson.summary)

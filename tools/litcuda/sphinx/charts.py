@@ -133,7 +133,7 @@ def warp_svg(rows: Marks, salt: str) -> str:
     """For each access, a line from each lane to the sector or the bank that it touched."""
 
     def paint(figure: Figure) -> str:
-        figure.set_figheight(1.35 * len(rows))
+        figure.set_figheight(1.45 * len(rows))
         panels = figure.subplots(len(rows), squeeze=False)[:, 0]
         return "; ".join(_warp(axes, row) for axes, row in zip(panels, rows, strict=True))
 
@@ -174,7 +174,7 @@ def _warp(axes: Axes, row: dict[str, Any]) -> str:
         axes.plot([lane + 0.43, end], [1, 0], color=COLOURS[0], lw=0.7)
     axes.set_title(title, loc="left", fontsize=10.5)
     axes.set_yticks([-0.1, 1.1], [below, "lanes"])
-    axes.set(xticks=[], xlim=(0, 32), frame_on=False)
+    axes.set(xticks=[], xlim=(0, 32), ylim=(-0.45, 1.25), frame_on=False)
     axes.tick_params(length=0)
     return title
 

@@ -27,12 +27,18 @@ def link_glossary_terms(app: Sphinx, doctree: nodes.document, docname: str) -> N
     for term, _, _, glossary, anchor, _ in sorted(terms, key=lambda entry: -len(entry[0])):
         pattern = re.compile(r"\b" + r"\s+".join(map(re.escape, term.split())) + r"s?\b", re.I)
         for text in doctree.findall(nodes.Text):
-            if type(text.parent) is nodes.paragraph and (found := pattern.search(text)):
+            if _is_running_text(text) and (found := pattern.search(text)):
                 link = make_refnode(app.builder, docname, glossary, anchor, nodes.Text(found[0]))
                 link["classes"].append("litcuda-term")
                 before, after = nodes.Text(text[: found.start()]), nodes.Text(text[found.end() :])
                 text.parent.replace(text, [before, link, after])
                 break
+
+
+def _is_running_text(text: nodes.Text) -> bool:
+    paragraph = text.parent
+    containers = (nodes.section, nodes.list_item)
+    return type(paragraph) is nodes.paragraph and isinstance(paragraph.parent, containers)
 
 
 def link_api_names(app: Sphinx, docname: str, _: str, context: dict[str, Any], __: Any) -> None:
