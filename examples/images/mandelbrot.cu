@@ -14,7 +14,7 @@
 // :alt: A zoom from the whole Mandelbrot set, through branches and spirals, to a tiny copy of it.
 // :fps: 2
 // :palettes: inferno; cubehelix; bone; gist_earth
-// The last frame is magnified {value}`magnification:,.0f` times. The set itself is black.
+// The last frame is magnified {value}`magnification:.1e` times. The set itself is black.
 // ```
 //
 // No pixel needs another, and there is no input to read, so this is as good as work for a GPU gets.
@@ -136,10 +136,10 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 // ```
 //
 // Strips reach {value}`speed_strips:.0%` of the speed without divergence, and patches
-// {value}`speed_patches:.0%`. Idle lanes are only part of that loss. These pixels also take fewer
-// steps, so placing them and taking logarithms weighs more, and the kernel ends with a few slow
-// warps on a nearly empty card. So divergence is a cost to estimate, and no reason to fear every
-// `if`: a branch that a whole warp takes the same way wastes nothing.
+// {value}`speed_patches:.0%`. Idle lanes are not the only loss. These pixels also take fewer steps,
+// so placing them and taking logarithms weighs more, and the kernel ends with a few slow warps on a
+// nearly empty card. So divergence is a cost to estimate, and no reason to fear every `if`: a
+// branch that a whole warp takes the same way wastes nothing.
 //
 // ## Where `float` gives out
 //
@@ -357,7 +357,7 @@ int main(int argc, char** argv) {
 // 1. Explore. `--only-view --real -0.7746806 --imag -0.1374168 --scale 1e-4` writes another
 //    `view.ppm`; `--width` and `--height` set its size. If black blobs hide the detail, raise
 //    `--steps`.
-// 2. Make divergence as bad as you can, by giving thread `i` the pixel `i * 1000003 % pixels`.
+// 2. Make divergence as bad as you can, by giving thread `i` the pixel `i * 1000003ull % pixels`.
 //    Predict the speed from the mean and the largest escape time.
 // 3. Most of the steps in the whole set are spent in its two largest parts. One is the disc of
 //    radius 1/4 around -1. Return early for it. Does this new branch add divergence, or remove it?

@@ -28,7 +28,7 @@
       type: settings.log.includes(name) ? "logarithmic" : "linear",
       bounds: name === "x" ? "data" : "ticks",
       title: { display: Boolean(settings[name]), text: settings[name], color: ink },
-      ticks: { color: ink },
+      ticks: { color: ink, includeBounds: false },
       grid: { color: "rgba(128, 128, 128, 0.2)" },
     });
     return {
