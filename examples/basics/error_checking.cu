@@ -24,7 +24,7 @@
 //
 // ```{diagram} error_checking_timeline
 // :alt: The host launches a kernel and moves on. The kernel fails later, and later calls report it.
-// The third is the confusing one: by the time a kernel fails, the host has moved on.
+// The third case is the confusing one: by the time a kernel fails, the host has moved on.
 // ```
 
 // %% [fold] Includes
@@ -177,10 +177,11 @@ std::vector<Sum> dots_on_cpu(const std::vector<float>& a, const std::vector<floa
 // ```{output} rounding
 // ```
 //
-// The two do the same sums in the same order. But `nvcc` fuses a multiplication and an addition
-// into one instruction that rounds once, where the CPU's code may round twice. Kernels that share a
-// sum among threads also change its order, and functions such as `sinf` differ in their last bits.
-// Neither answer is the true one. So make the reference in `double`, and allow a *tolerance*.
+// The GPU and the CPU do the same sums in the same order. But `nvcc` fuses a multiplication and an
+// addition into one instruction that rounds once, where the CPU's code may round twice. Kernels
+// that share a sum among threads also change its order, and functions such as `sinf` differ in
+// their last bits. Neither answer is the true one. So make the reference in `double`, and allow a
+// *tolerance*.
 //
 // Work the tolerance out, instead of raising it to suit the kernel. One rounding changes a `float`
 // by less than $\varepsilon = 2^{-23}$ of its size. Roundings of random sign partly cancel, so $k$
@@ -220,9 +221,10 @@ bool careful_match(double got, double want, double allowed) {
 // since `fmax` ignores NaN. State the condition for passing, and fail on everything else.
 //
 // Then NaN works for you. A float whose bytes are all `0xff` is a NaN, so fill the output with them
-// before the launch. An element that the kernel skips now fails the check, where it might have kept
-// the right answer from an earlier run. `lc::expect_close` is the careful test, scaled by the
-// largest value, and this is how the lessons use it:
+// before the launch. `fill_bytes` does that with `cudaMemset`, the `memset` for device memory. An
+// element that the kernel skips now fails the check, where it might have kept the right answer from
+// an earlier run. `lc::expect_close` is the careful test, scaled by the largest value, and this is
+// how the lessons use it:
 
 std::vector<float> dots_on_gpu(const std::vector<float>& a, const std::vector<float>& b, int n,
                                int terms) {

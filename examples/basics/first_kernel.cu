@@ -99,8 +99,8 @@ void greet() {
 // ## A kernel with a result
 //
 // Here is some work to share out: scramble each of the numbers from 1 to `n`, by putting it through
-// many rounds of a simple random number generator. A kernel can call only functions marked
-// `__device__`. Adding `__host__` compiles this one for the CPU as well.
+// many rounds of a simple random number generator. A kernel can call a function of yours only if it
+// is marked `__device__`. Adding `__host__` compiles this one for the CPU as well.
 
 __host__ __device__ unsigned scramble(unsigned x, int rounds) {
   for (int round = 0; round < rounds; ++round) {
@@ -156,7 +156,7 @@ std::vector<unsigned> scramble_on_gpu(int n, int rounds) {
 // :y: Milliseconds
 // :log: xy
 // :peer: one CPU core
-// The CPU's line dips where its compiler starts to do several numbers with each instruction.
+// The CPU's line may dip where its code starts to do several numbers with each instruction.
 // ```
 //
 // For a single number the GPU takes {value}`one_thread:.1f` times as long as the CPU: one GPU

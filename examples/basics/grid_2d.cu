@@ -144,16 +144,16 @@ void paint_with_thrust(Julia julia, int* device_image) {
 // :format: .3f
 // ```
 //
-// On a larger image, the kernel takes {value}`painting/2D kernel:.2f` ms and Thrust takes
-// {value}`painting/thrust::tabulate:.2f` ms. When elements are independent, start with the library.
-// Write a kernel when threads must work together, or when you need to choose which thread gets
-// which element.
+// On an image larger than the one above, the kernel takes {value}`painting/2D kernel:.2f` ms and
+// Thrust takes {value}`painting/thrust::tabulate:.2f` ms. When elements are independent, start with
+// the library. Write a kernel when threads must work together, or when you need to choose which
+// thread gets which element.
 //
 // ## Row-major and column-major
 //
 // Memory has one dimension, so every 2D array has to pick an order. C, C++ and NumPy store one row
-// after another. Fortran, MATLAB and cuBLAS store one column after another. CUDA has no
-// preference: the order is only the index expression that you write.
+// after another. Fortran, MATLAB and NVIDIA's matrix library, cuBLAS, store one column after
+// another. CUDA has no preference: the order is only the index expression that you write.
 //
 // ```{diagram} grid_2d_layouts
 // :alt: A four by three image numbered in row-major order and in column-major order.

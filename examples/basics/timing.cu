@@ -32,7 +32,8 @@
 // The kernel sums the series $1 + x + x^2 + \dots + x^d$ for each $x$ of an array, four floats to a
 // thread as in [vector addition](vector_add.cu). It always reads 4 bytes and writes 4 for an
 // element, while the degree $d$ is a dial for the arithmetic: each step is one `fmaf(a, b, c)`,
-// which is `a * b + c`. Until the last section the degree is 1.
+// which is `a * b + c`. `#pragma unroll 16` has the compiler write out 16 steps for each turn of
+// the loop. Until the last section the degree is 1.
 
 __global__ void sum_series(const float4* xs, float4* sums, size_t fours, int degree) {
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;

@@ -79,11 +79,10 @@ void add_all_cores(const float* a, const float* b, float* sum, size_t n) {
 // %%
 // ## One thread for each sum
 //
-// CUDA replaces both with one idea. You write the body of the loop as a *kernel*, marked
-// `__global__`, and the GPU runs it once in every thread. Threads are so cheap that a million
-// elements can have a million of them. They come in *blocks* of equal size, and the blocks together
-// are the *grid*. A thread finds its element from three built-in variables: which block it is in
-// (`blockIdx`), how large a block is (`blockDim`), and its place in the block (`threadIdx`).
+// CUDA replaces both with one idea. As in the [first lesson](first_kernel.cu), the body of the loop
+// becomes a kernel, and a million elements get a million threads. A thread finds its element from
+// which block it is in (`blockIdx`), how large a block is (`blockDim`), and its place in the block
+// (`threadIdx`).
 
 __global__ void add_one_each(const float* a, const float* b, float* sum, size_t n) {
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -97,8 +96,7 @@ __global__ void add_one_each(const float* a, const float* b, float* sum, size_t 
 //
 // ## Allocate, copy, launch, copy back
 //
-// The GPU, or *device*, has its own memory, apart from that of the CPU, or *host*. So there are
-// four steps to running a kernel on data that the host holds:
+// The device has its own memory, so running a kernel on the host's data takes four steps:
 //
 // 1. `cudaMalloc` allocates device memory. The host may pass the pointer around and do arithmetic
 //    on it, but must not read or write through it.
@@ -141,9 +139,9 @@ void add_on_gpu(const float* a, const float* b, float* sum, size_t n) {
 // ## A grid of any size
 //
 // The first kernel is right only if the grid covers the array. In a *grid-stride loop*, each thread
-// adds one pair, jumps ahead by the size of the whole grid, and repeats. Any grid then gives the
-// right answer: `<<<1, 1>>>` for debugging, or a grid sized for the card and not for the data, with
-// some blocks for each *multiprocessor*, the GPU's counterpart of a core.
+// adds one pair, jumps ahead by the size of the whole grid, which has `gridDim.x` blocks, and
+// repeats. Any grid then gives the right answer: `<<<1, 1>>>` for debugging, or a grid sized for
+// the card and not for the data, with some blocks for each multiprocessor.
 
 __global__ void add_grid_stride(const float* a, const float* b, float* sum, size_t n) {
   const size_t stride = size_t{gridDim.x} * blockDim.x;
@@ -152,9 +150,9 @@ __global__ void add_grid_stride(const float* a, const float* b, float* sum, size
 }
 
 // %%
-// Why jump, instead of giving each thread a piece of the array as the CPU version does? A GPU runs
-// threads in groups of 32, called *warps*, and serves a warp's loads together. When neighbouring
-// threads read neighbouring floats, one short stretch of memory feeds them all.
+// Why jump, instead of giving each thread a piece of the array as the CPU version does? A GPU
+// serves the loads of a warp's 32 threads together. When neighbouring threads read neighbouring
+// floats, one short stretch of memory feeds them all.
 //
 // ```{diagram} vector_add_shares
 // :alt: Four threads share sixteen elements, first by taking turns and then four at a time.
@@ -205,7 +203,8 @@ void add(const float* a, const float* b, float* sum, size_t n) {
 //
 // In real work you need not write this kernel. CUB, which comes with the toolkit, applies any
 // function to each element of any number of arrays, and is tuned for each card. Toolkits too old to
-// have `cub::DeviceTransform` can use Thrust, which comes with them too.
+// have `cub::DeviceTransform` can use Thrust, which comes with them too. Its `par_nosync` means "on
+// the GPU, and do not wait".
 
 #if __has_include(<cub/device/device_transform.cuh>)
 #include <cub/device/device_transform.cuh>
@@ -424,8 +423,9 @@ int main(int argc, char** argv) {
 // With the data already there, the GPU needs {value}`whole_job/GPU, data already there:.2f` ms.
 // With the copies it needs {value}`whole_job/GPU, copying pinned memory:.1f` ms at best, where the
 // CPU's cores need {value}`whole_job/CPU, all cores:.1f` ms. No better kernel could help: to send
-// the arrays, the host's memory has to deliver them, and that was nearly the whole job. It is also
-// why AVX2 gains so much less than its eight times. The CPU, too, is waiting for memory.
+// the arrays, the host has to read them from its memory, and that is nearly all the work of adding
+// them there. For the same reason AVX2 is far from eight times as fast as the plain loop: both wait
+// for memory.
 //
 // Small arrays lose in another way. Launching a kernel and hearing that it has finished takes some
 // microseconds, however little it does. That is the flat part of the GPU's line:

@@ -7,8 +7,8 @@
 // # Ways to allocate
 //
 // A GPU on a card has memory of its own, joined to the host's by a link, usually PCI Express, that
-// is far slower than either. How you allocate decides how data crosses that link, and allocating
-// can itself take longer than the kernel that needed the memory.
+// is far slower than the card's memory. How you allocate decides how data crosses that link, and
+// allocating can itself take longer than the kernel that needed the memory.
 //
 // ```{diagram} allocation_routes
 // :alt: Pageable memory is copied twice, pinned memory once, and managed memory page by page.
@@ -22,7 +22,9 @@
 // | Device | `cudaMalloc` | The GPU | Arrays that live long |
 // | Stream-ordered | `cudaMallocAsync` | The GPU | Scratch space inside a loop |
 //
-// The kernel on this page does almost nothing, so that the memory is what gets measured.
+// The kernel on this page does almost nothing, so that the memory is what gets measured. Its launch
+// names a *stream*, a queue of work that the GPU does in order. `nullptr` is the default one, which
+// every launch so far has used.
 
 #include <numeric>
 
@@ -47,8 +49,9 @@ void launch_add_one(const unsigned* in, unsigned* out, size_t n, cudaStream_t st
 // ## Pageable and pinned
 //
 // Ordinary host memory is *pageable*: the operating system may move its pages, or swap them to
-// disk, at any time. The GPU's copy engine needs addresses that stay put. So CUDA first copies your
-// data, with the CPU, into a *pinned* buffer of its own, whose pages are locked in place.
+// disk, at any time. The GPU's *copy engine*, the hardware that carries out a `cudaMemcpy`, needs
+// addresses that stay put. So CUDA first copies your data, with the CPU, into a *pinned* buffer of
+// its own, whose pages are locked in place.
 //
 // Allocate pinned memory yourself and that extra copy goes away. `cudaMallocHost(&pointer, bytes)`
 // allocates it and `cudaFreeHost` frees it; `lc::PinnedBuffer` owns such a pointer. The code that
@@ -125,7 +128,7 @@ void trip_with_prefetch(unsigned* managed, size_t n) {
 // ## Stream-ordered
 //
 // Suppose that a step needs scratch space. `cudaMalloc` may have to ask the driver to map new
-// pages, and `cudaFree` waits for the GPU to finish all its work. In a loop, the two processors
+// pages, and `cudaFree` may wait for the GPU to finish all its work. In a loop, the two processors
 // take turns at standing idle.
 
 void step_with_malloc(unsigned* data, size_t n, cudaStream_t stream) {
@@ -137,10 +140,9 @@ void step_with_malloc(unsigned* data, size_t n, cudaStream_t stream) {
 }
 
 // %%
-// A *stream* is a queue of work that the GPU does in order; a launch names one as its fourth value.
-// `cudaMallocAsync` and `cudaFreeAsync` take their places in that queue. The pointer comes back at
-// once, and is good for whatever is queued between the two. Freed memory goes to a *pool*, from
-// which the next step takes it again without waiting.
+// `cudaMallocAsync` and `cudaFreeAsync` take their places in a stream, as launches do. The pointer
+// comes back at once, and is good for whatever is queued between the two. Freed memory goes to a
+// *pool*, from which the next step takes it again without waiting.
 
 void step_with_pool(unsigned* data, size_t n, cudaStream_t stream) {
   unsigned* scratch = nullptr;
@@ -178,7 +180,8 @@ void let_pool_keep(uint64_t bytes) {
 // ```
 //
 // Host memory is written to once in each page here, because `new` and `cudaMallocManaged` put off
-// their work until the first touch. Pinning is worth its cost only for a buffer that you reuse.
+// their work until the first touch. A host buffer of any kind can take longer to allocate than to
+// copy, so allocate it once and reuse it.
 
 // %% [fold] Checks and benchmarks
 

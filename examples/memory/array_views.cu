@@ -38,8 +38,8 @@
 // ## The view
 //
 // The class is the [snippet](../../docs/snippets.md) `strided_view.cuh`. It holds a pointer to the
-// allocation and a layout, which is the three things above, counted in elements. (NumPy and CuPy
-// count strides in bytes.) Indexing is the formula:
+// allocation and a layout, which is the three things above, counted in elements. (NumPy and its GPU
+// counterpart, CuPy, count strides in bytes.) Indexing is the formula:
 //
 // ```{literalinclude} ../../snippets/strided_view.cuh
 // :language: cuda
@@ -188,7 +188,7 @@ void views_of_views(View whole) {
 //
 // It must be applied exactly once. A kernel that takes a view has nothing to do, since indexing
 // applies it. A kernel or library that takes a plain pointer should get `first()`, which has it
-// applied already. The other two ways below are the usual bugs, and neither raises an error.
+// applied already. The last two reads below are the usual bugs, and neither raises an error.
 
 __global__ void read_first_element(View view, int* found) {
   found[0] = view(0, 0);
@@ -209,8 +209,8 @@ __global__ void read_first_element(View view, int* found) {
 //
 // To reverse an axis, move the offset to its far end and negate its stride. The first element is
 // then not the lowest in memory, so never copy such a view as a run of bytes from `first()`.
-// To transpose, exchange the axes. That is free, but threads that were neighbours in memory no
-// longer are, and a kernel pays for it in [coalescing](coalescing.cu).
+// To transpose, exchange the axes. That is free, but neighbouring threads then read distant
+// addresses, and a kernel pays for it in [coalescing](coalescing.cu).
 
 void rearrange(View view) {
   show("reversed", view.reversed(0), {19, 20, 21, 22, 13, 14, 15, 16, 7, 8, 9, 10});
@@ -281,7 +281,7 @@ void use_mdspan(View whole, View part) {
 // ```{output} mdspan
 // ```
 //
-// `layout_stride` refuses strides that are negative or zero. By default nothing checks, and the
+// `layout_stride` requires every stride to be positive. By default nothing checks, and the
 // behaviour is undefined. Compile with `-DCCCL_ENABLE_ASSERTIONS`, and a reversed view stops the
 // program:
 //

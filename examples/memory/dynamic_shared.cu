@@ -183,7 +183,7 @@ int blocks_per_multiprocessor(size_t shared_bytes) {
 // ```{output} tiles
 // ```
 //
-// The smallest tiles are slow because most of a block's threads have nothing to do. The largest
+// The smallest tiles are slow because many of a block's threads have nothing to do. The largest
 // leave too few warps to keep memory busy. To see the second effect alone, keep one tile and ask
 // for bytes that the kernel never touches:
 //
@@ -192,10 +192,10 @@ int blocks_per_multiprocessor(size_t shared_bytes) {
 // :y: GB/s
 // ```
 //
-// With one block, the same code has {value}`one_block:.0%` of its best speed. Large tiles pay when
-// a kernel uses each element many times, as a [matrix product](../patterns/matmul.cu) does. A
-// transpose uses each once. Shared memory is also taken from the same store as the multiprocessor's
-// L1 cache, which shrinks to make room.
+// With one block on each multiprocessor, the same code has {value}`one_block:.0%` of its best
+// speed. Large tiles pay when a kernel uses each element many times, as a
+// [matrix product](../patterns/matmul.cu) does. A transpose uses each once. Shared memory is also
+// taken from the same store as the multiprocessor's own cache, the L1, which shrinks to make room.
 
 // %% [fold] Checks and benchmarks
 

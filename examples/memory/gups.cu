@@ -46,7 +46,7 @@
 // | The speed of look-ups in a large table that does not change | Global, `read` |
 // | What the shared-memory hardware can do | Dynamic, size known at compile time |
 // | What a kernel gets from a table of 48 KiB | Static, size known at compile time |
-// | What a 64-bit remainder costs | Size known at run time. It says little about the memory |
+// | What a 64-bit `random % size` costs | Size known at run time. It says little about the memory |
 //
 // A shared figure is never the card's GUPS: no block can see another's table. `--help` lists the
 // options for the table's size (the defaults shrink to fit the card), the share of it that is used
@@ -186,7 +186,7 @@ __global__ void in_dynamic_shared(Word* tables, Job job) {
 // there the remainder hardly matters: threads spend their time waiting for memory.
 //
 // A dynamic table can have a constant size. Compile a kernel for each size that you expect, and
-// choose among them at run time. These are the limits of the cards from sm_75 on:
+// choose among them at run time. Here they are 48 KiB and each card's limit:
 
 enum class Memory { global, static_shared, dynamic_shared };
 struct Table {

@@ -44,10 +44,8 @@ __global__ void transpose_naive(const float* in, float* out, size_t rows, size_t
 }
 
 // %%
-// The memory that `cudaMalloc` gives, called *global* memory, is read and written in *sectors* of
-// 32 bytes. When the 32 threads of a warp load or store together, they make one *request*, and its
-// cost is the number of sectors that it touches. Thirty-two floats side by side fill four sectors.
-// Such an access is called [*coalesced*](coalescing.cu).
+// A warp's request to global memory costs as much as the 32-byte sectors that it touches. At best
+// it is [coalesced](coalescing.cu): 32 floats side by side, in four sectors.
 //
 // Here a warp is one row of the block, so its load is coalesced. But it stores down a column, and
 // every thread lands in a different sector. The counts and pictures on this page come from running
@@ -79,7 +77,7 @@ __global__ void transpose_naive(const float* in, float* out, size_t rows, size_t
 // The block copies a square *tile* of the input into shared memory, row by row. Then it writes the
 // output, also row by row, taking each row from a column of the tile. The awkward direction is
 // still there, but it has moved to a memory that has no sectors. The work is in a `__device__`
-// function, one that kernels can call, because the next kernel will use it too.
+// function, because the next kernel will use it too.
 //
 // ```{diagram} transpose_tile
 // :alt: A tile goes from the top right of the input, through shared memory, to the bottom left.
@@ -157,16 +155,16 @@ __global__ void transpose_padded(const float* in, float* out, size_t rows, size_
 //
 // ## More work for each thread
 //
-// Every access is now as cheap as it can be, and the kernel is still short of a copy. The reason is
-// the one we met in [vector addition](../basics/vector_add.cu): too few loads are under way at
-// once. Each thread asks for four bytes and then waits, first for them and then at the barrier. The
-// last kernel changes two things.
+// Every access is now as cheap as it can be, yet on a fast card the kernel is still short of a
+// copy. The reason is the one we met in [vector addition](../basics/vector_add.cu): too few loads
+// are under way at once. Each thread asks for four bytes and then waits, first for them and then at
+// the barrier. The last kernel changes two things.
 //
 // **Eight elements for each thread.** A block of 32 by 16 threads moves a tile of 64 by 64. Each
 // thread issues all eight of its loads before it uses any, so their waits overlap. The loops have
-// constant bounds and `#pragma unroll` writes them out in full, which lets the compiler keep
-// `held` in registers. The loads are still single floats: unlike `float4`, they need no alignment,
-// so one kernel serves every shape.
+// constant bounds and `#pragma unroll` writes them out in full, which lets the compiler keep `held`
+// in *registers*, a thread's own and fastest storage. The loads are still single floats: unlike
+// `float4`, they need no alignment, so one kernel serves every shape.
 //
 // **Tiles in the order of the output.** Blocks tend to start in the order of their index. If
 // successive blocks go *down* the input, they write successive pieces of the same output rows at
@@ -218,11 +216,11 @@ void transpose(const float* in, float* out, size_t rows, size_t columns) {
 // %%
 // ## The library call
 //
-// cuBLAS has no function named transpose. `cublasSgeam` computes $C = \alpha A + \beta B$ and can
-// transpose either input on the way, so $\alpha = 1$ and $\beta = 0$ does it. cuBLAS stores
-// matrices by columns. It therefore sees our input as having `columns` rows, and the output as
-// having `rows` rows. The number after each pointer is the distance from one of its columns to the
-// next.
+// cuBLAS, the toolkit's matrix library, has no function named transpose. `cublasSgeam` computes
+// $C = \alpha A + \beta B$ and can transpose either input on the way, so $\alpha = 1$ and
+// $\beta = 0$ does it. cuBLAS stores matrices by columns. It therefore sees our input as having
+// `columns` rows, and the output as having `rows` rows. The number after each pointer is the
+// distance from one of its columns to the next.
 
 void transpose_with_cublas(cublasHandle_t blas, const float* in, float* out, int rows,
                            int columns) {

@@ -8,7 +8,7 @@
 //
 // You have a computation that works, and the data is not quite in its form. Each element needs
 // converting on the way in, or on the way out. The obvious answer is another kernel and another
-// array. But a GPU spends most of its time moving data, so a trivial step in a kernel of its own
+// array. But most kernels spend their time moving data, so a trivial step in a kernel of its own
 // can cost more than the computation did.
 //
 // *Fusing* does the step at the moment when an element is read or written. A *transform iterator*
@@ -70,9 +70,10 @@ void halve(Input in, Output out, int width, int height) {
 // %%
 // ## The two steps
 //
-// Image files hold a byte for each channel, and that byte is roughly the square root of the light.
-// Averaging the bytes would make fine detail too dark. So we must square on the way in, and take
-// the root on the way out. Each step is a *functor*: a struct that can be called like a function.
+// Image files hold a byte for each channel, four to a `uchar4`, and that byte is roughly the square
+// root of the light. Averaging the bytes would make fine detail too dark. So we must square on the
+// way in, and take the root on the way out. Each step is a *functor*: a struct that can be called
+// like a function.
 
 struct Decode {
   __host__ __device__ float4 operator()(uchar4 p) const {
@@ -144,8 +145,8 @@ void shrink_fused(const uchar4* large, uchar4* small, int width, int height) {
 //
 // ## Into a library
 //
-// CUB and Thrust take iterators wherever they take arrays. This adds up the light in an image, with
-// no array of light ever stored. cuBLAS accepts only pointers, and cuFFT has
+// Most algorithms of CUB and Thrust take iterators in place of arrays. This adds up the light in an
+// image, with no array of light ever stored. cuBLAS accepts only pointers, and cuFFT has
 // [callbacks](../cufft/callbacks.cu) instead.
 
 struct GreenLight {

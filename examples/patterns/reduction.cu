@@ -47,8 +47,8 @@ __global__ void sum_atomic(const float* in, size_t n, float* total) {  // *total
 // %%
 // This is right, and very slow: atomics on one address take turns, so we have rebuilt the serial
 // loop. It has a second flaw. A float sum is rounded at every step, so `(a + b) + c` need not equal
-// `a + (b + c)`, and the order of the turns changes from launch to launch. Here is one array summed
-// three times, beside the last kernel of this lesson, which always uses the same order:
+// `a + (b + c)`, and the order of the turns can change from launch to launch. Here is one array
+// summed three times, beside the last kernel of this lesson, which always uses the same order:
 //
 // ```{output} repeats
 // ```
@@ -94,8 +94,8 @@ __global__ void reduce_tree(const float* in, size_t n, float* out, Op op) {
 
 // %%
 // That leaves one value for each block. There is no `__syncthreads()` between blocks, but a kernel
-// starts only when the one before it has finished. So we launch again on the blocks' results, until
-// one is left.
+// starts only when the one queued before it has finished. So we launch again on the blocks'
+// results, until one is left.
 
 // `scratch` needs room for the results of every pass but the last.
 template <class Kernel, class Op>

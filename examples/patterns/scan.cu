@@ -118,8 +118,9 @@ void scan_then_add(const T* in, size_t n, T* out, T* totals) {
 //
 // So give each block a large **tile** of the array, to hold in registers. A warp takes its stretch
 // of the tile in rows of 128 elements, four neighbours to a lane, which makes each row one
-// coalesced 16-byte load. A lane sums its four alone, and the warp scans only those sums. A tile
-// that is cut short by the end of the array, or is not aligned, moves one element at a time.
+// coalesced load, of 16 bytes a lane. A lane sums its four alone, and the warp scans only those
+// sums. A tile that is cut short by the end of the array, or is not aligned, moves one element at a
+// time.
 
 constexpr int rows = 12, tile_size = block_size * rows * 4;
 
@@ -207,7 +208,8 @@ void total_then_scan(const T* in, size_t n, T* out, T* totals) {
 // A post holds a state and a sum in eight bytes, which `cuda::atomic_ref`, the device's version of
 // `std::atomic_ref`, loads and stores whole. Nobody can see a new state with an old sum, so we need
 // no fence, and ask for the cheapest ordering, `relaxed`. One warp does the walk, 32 tiles at a
-// step. `__ballot_sync` gathers one bit from each lane, and `__ffs` finds the lowest bit set.
+// step. `__ballot_sync` gathers one bit from each lane, and `__ffs` finds the lowest bit set,
+// counting from 1.
 
 enum State : int { nothing_yet, own_total, running_total };
 
@@ -244,7 +246,8 @@ __device__ T look_back(Post<T>* posts, int tile, T total) {
 // that is already running.
 //
 // A waiting block moves no data, so its multiprocessor needs other blocks to run meanwhile.
-// `__launch_bounds__` tells the compiler to use few enough registers that three blocks fit.
+// Blocks share its fixed supply of registers, and `__launch_bounds__` tells the compiler to use few
+// enough that three blocks fit.
 
 template <class T>
 __global__ void __launch_bounds__(block_size, 3)
@@ -276,7 +279,7 @@ void inclusive_scan(const T* in, size_t n, T* out, lc::DeviceBuffer<char>& scrat
 
 // %%
 // How far a block walks back depends on timing, so with floats the last digits can differ from run
-// to run. Integers are always exact.
+// to run. Integer sums never differ.
 //
 // ## A use: stream compaction
 //
@@ -424,8 +427,8 @@ int main(int argc, char** argv) {
 // :peer: CUB
 // ```
 //
-// Our three versions move each element four, three and two times, and their speeds follow. The
-// single pass runs at {value}`vs_peer:.2f` times the speed of CUB.
+// Our three versions move each element four, three and two times, and only two of those count as
+// useful. The single pass runs at {value}`vs_peer:.2f` times the speed of CUB.
 //
 // ```{output} speed
 // ```
