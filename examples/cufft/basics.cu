@@ -11,9 +11,10 @@
 //
 // $$ X_k = \sum_{j=0}^{n-1} x_j \, e^{-2 \pi i j k / n} $$
 //
-// A fast Fourier transform, or FFT, gets all $n$ bins in about $n \log n$ operations, and cuFFT is
-// NVIDIA's library of them. The calls are few. What goes wrong is nearly always the size or the
-// layout of an array, so that is what this lesson dwells on. It ends by cleaning this picture:
+// A fast Fourier transform, or FFT, gets all $n$ bins in about $n \, \log \, n$ operations, and
+// cuFFT is NVIDIA's library of them. The calls are few. What goes wrong is nearly always the size
+// or the layout of an array, so that is what this lesson dwells on. It ends by cleaning this
+// picture:
 //
 // ```{picture} striped
 // :alt: A grey picture of balloons over a lake, covered by strong diagonal stripes.
@@ -106,8 +107,8 @@ lc::DeviceBuffer<cufftComplex> real_spectra(lc::DeviceBuffer<float>& signals, in
 //
 // A 2D plan takes its sizes **slowest first**: for an image stored row by row, the height and then
 // the width. A real transform halves only the last, so it gives `height` rows of `width / 2 + 1`
-// bins. Columns run from frequency 0 upwards. Rows do too as far as the middle, and then continue
-// from the most negative frequency.
+// bins. Along a row, the frequency runs from 0 upwards. Down a column it does too as far as the
+// middle, and then continues from the most negative.
 //
 // To filter an image, transform it, multiply each bin by a gain, and transform back. The same
 // kernel can do the normalising.
@@ -132,8 +133,9 @@ struct Notch {
 // %%
 // In place, a row of bins has to fit where the row of pixels was, and it is one or two floats
 // longer. So cuFFT expects **every real row to be padded** to `2 * (width / 2 + 1)` floats. Without
-// the padding there is no error, only a sheared picture. `cudaMemcpy2D` adds and removes it: each
-// pointer is followed by its *pitch*, the bytes from the start of one row to the next.
+// the padding there is no error: cuFFT just transforms a sheared picture. `cudaMemcpy2D` adds and
+// removes the padding: each pointer is followed by its *pitch*, the bytes from the start of one row
+// to the next.
 //
 // The way back, `C2R`, needs a plan of its own. Give it the size of the real image, since an even
 // width and the next odd one have the same number of bins.
@@ -388,8 +390,8 @@ int main(int argc, char** argv) {
 //
 // ## Things to try
 //
-// 1. Pass `row_bytes` in place of `pitch` in both copies, and look at the picture. You will
-//    recognise this bug when you next meet it.
+// 1. Pass `row_bytes` in place of `pitch` in both copies, and look at the picture. Why are the
+//    stripes still there?
 // 2. Write a gain of `expf(-(x * x + y * y) / 800.f)` to blur the picture. Why does the lake bleed
 //    into the top of the sky?
 // 3. Make the stripes repeat 40.5 times across. How many bins must go now?

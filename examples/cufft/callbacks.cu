@@ -329,12 +329,12 @@ int main(int argc, char** argv) {
 // ```{output} times
 // ```
 //
-// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. They are not
-// free, as the bar for the transform alone shows: a plan with callbacks runs different kernels from
+// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. Compare them
+// with the transform alone to see what they cost: a plan with callbacks runs different kernels from
 // a plain one. Those differ again with the length, the card and the release of cuFFT, so keep the
 // separate kernels and measure both at your own size.
 //
-// The price is paid at the start: compiling and planning took {value}`fused_plan:,.0f` ms.
+// There is also a price at the start: compiling and planning took {value}`fused_plan:,.0f` ms.
 // Callbacks suit a plan that is [kept and used thousands of times](time_stepping.cu).
 //
 // You may meet an older kind of callback, set with `cufftXtSetCallback`. It goes through a function

@@ -106,12 +106,12 @@ __global__ void blur_line(Plane in, Plane out, const float* weights) {
 // %%
 // ## Tiles with a halo
 //
-// That takes us from {value}`time/square:.2f` ms to {value}`time/separable:.2f` ms. Each pixel is
-// still fetched 17 times in a pass. The cache serves most of those reads, but every one pays for
-// clamping and an address. Instead, let a block copy its tile into shared memory once. The pixels
-// at the tile's rim need neighbours too, so the copy includes a border, called the **halo**. After
-// the barrier there are no edges to think about. The [transpose](../memory/transpose.cu) explains
-// shared memory and barriers.
+// Separating the passes takes us from {value}`time/square:.2f` ms to {value}`time/separable:.2f`
+// ms. Each pixel is still fetched 17 times in a pass. The cache serves most of those reads, but
+// every one pays for clamping and an address. Instead, let a block copy its tile into shared memory
+// once. The pixels at the tile's rim need neighbours too, so the copy includes a border, called the
+// **halo**. After the barrier there are no edges to think about. The
+// [transpose](../memory/transpose.cu) explains shared memory and barriers.
 
 constexpr int tile_side = 32, tile_rows = 4;  // a block is tile_side x tile_rows threads
 
@@ -137,7 +137,7 @@ __global__ void blur_tile(Plane in, Plane out, WeightArray weights) {
 //
 // Half of the loads in that inner loop fetch weights, afresh for every pixel: for all the compiler
 // knows, storing a pixel might change them. A `__constant__` variable lives in a small region,
-// 64 KB in all, that kernels can only read. It has its own cache, made for the case where all
+// 64 KiB in all, that kernels can only read. It has its own cache, made for the case where all
 // threads of a warp want the same address, and an arithmetic instruction can take its operand from
 // there with no separate load. The host fills it with `cudaMemcpyToSymbol`.
 //
@@ -160,9 +160,10 @@ void set_weights(const Weights& weights) {
 // %%
 // ## Both passes in one kernel
 //
-// Two launches read and write the whole picture twice, so they can never beat half the speed of a
-// copy. To do better, the half-blurred picture must stay on the chip. **Fusing** the passes does
-// that: a block blurs its tile down the columns into shared memory, and from there along the rows.
+// Two launches read and write the whole picture twice, so unless it fits in the cache they cannot
+// beat half the speed of a copy. To do better, the half-blurred picture must stay on the chip.
+// **Fusing** the passes does that: a block blurs its tile down the columns into shared memory, and
+// from there along the rows.
 //
 // Shared memory has a speed limit too, and 17 reads for each output would hit it. But neighbouring
 // outputs share nearly all their inputs, so a thread that makes several can load those once, into
@@ -240,7 +241,7 @@ void blur(Plane in, Plane out, cudaStream_t stream = nullptr) {
 // ```
 //
 // The fused kernel runs at {value}`vs_peer:.2f` times the speed of a copy, while doing 34
-// multiplications and additions for each pixel. For filters of other sizes and pixel types, look at
+// multiply-adds for each pixel. For filters of other sizes and pixel types, look at
 // [NPP](https://docs.nvidia.com/cuda/npp/), the toolkit's image library, before writing your own.
 //
 // ```{output} speed

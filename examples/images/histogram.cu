@@ -112,7 +112,7 @@ __global__ void count_vectors(const uint8_t* in, size_t n, unsigned* bins) {
 // %%
 // ## Private bins for each lane
 //
-// That gives {value}`noise/vector loads:,.0f` GB/s on noise, and
+// The wider loads give {value}`noise/vector loads:,.0f` GB/s on noise, and
 // {value}`one_colour/vector loads:,.0f` GB/s on one colour. The case that looked worst need not be:
 // recent cards merge a warp's increments of one shared address into a single addition.
 //
@@ -147,7 +147,7 @@ __global__ void count_by_lane(const uint8_t* in, size_t n, unsigned* bins) {
 }
 
 // %%
-// The copies take 32 KB of shared memory, which can limit how many blocks fit on a multiprocessor.
+// The copies take 32 KiB of shared memory, which can limit how many blocks fit on a multiprocessor.
 // `cudaOccupancyMaxActiveBlocksPerMultiprocessor` works that number out for the card at hand.
 
 // Fills 256 `bins`. Both arrays are on the device, and no level may occur 2^32 times.

@@ -125,8 +125,8 @@ __host__ __device__ Hit first_hit(const Scene& scene, Ray ray) {
 // - **Shadows.** The sunlight counts only if a second ray, towards the sun, hits nothing. That ray
 //   starts just above the surface, or rounding could let it hit the very surface that it leaves.
 // - **Mirrors.** Part of the colour comes from a reflected ray. On a CPU this is usually a
-//   recursive call. Kernels can recurse, but every thread then needs a stack in memory, so we use a
-//   loop that remembers how much the next ray still counts.
+//   recursive call. Device functions can recurse too, but every thread then needs a stack in
+//   memory, so we use a loop that remembers how much the next ray still counts.
 
 enum Stage { flat, shading, shadows, mirrors };
 constexpr float ambient = 0.18f;
@@ -203,7 +203,7 @@ __host__ __device__ lc::Rgb pixel_colour(const Scene& scene, Frame frame, int co
 // :alt: An enlarged detail twice: with jagged edges, then with smooth ones.
 // :pixelated:
 // :width: 100%
-// An enlarged detail, with 1 ray a pixel on the left and 16 on the right.
+// An enlarged detail, with one ray a pixel on the left and a grid of rays on the right.
 // ```
 //
 // ## The scene in constant memory
@@ -212,8 +212,8 @@ __host__ __device__ lc::Rgb pixel_colour(const Scene& scene, Frame frame, int co
 // keep the scene. It is small, no thread changes it, and in the loop of `first_hit` all 32 threads
 // of a warp ask for the same sphere at the same moment.
 //
-// **Constant memory** is made for that. It is 64 KiB that the host writes and kernels only read,
-// through a cache of its own that hands one value to a whole warp at once. A `__constant__`
+// **Constant memory**, which held the weights of the [blur](blur.cu), is made for that: its cache
+// hands one value to a whole warp at once, and its 64 KiB are room enough. A `__constant__`
 // variable is declared outside any function. The host cannot assign to it or take its address, and
 // fills it with `cudaMemcpyToSymbol`.
 

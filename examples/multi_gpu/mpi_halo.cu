@@ -13,8 +13,9 @@
 // ---
 // # Halo exchange with MPI
 //
-// A problem that outgrows one machine is usually shared out with MPI. A launcher starts several
-// copies of your program, called *ranks*, which own one GPU each and send one another messages.
+// A problem that outgrows one machine is usually shared out with MPI, the Message Passing
+// Interface. A launcher starts several copies of your program, called *ranks*, which own one GPU
+// each and send one another messages.
 //
 // Here they follow heat as it spreads through a plate. In each step every cell moves towards the
 // mean of its four neighbours. Each rank owns a strip of rows, so its first and last rows need a
@@ -90,9 +91,10 @@ void abort_job_on_early_exit() {
 // ## The exchange
 //
 // A *CUDA-aware* MPI accepts device pointers, and can move the data from card to card without
-// touching host memory. Any other MPI crashes on them, so the rows must be *staged*: copied to
-// pinned host memory, sent, and copied up again. Many packaged MPIs are not CUDA-aware, and the
-// standard has no way to ask, but Open MPI and recent MPICH share an extension.
+// touching host memory. Any other MPI takes them for host addresses and usually crashes, so the
+// rows must be *staged*: copied to pinned host memory, sent, and copied up again. Many packaged
+// MPIs are not CUDA-aware, and the standard has no way to ask, but Open MPI and recent MPICH share
+// an extension.
 
 bool mpi_is_cuda_aware() {
 #if defined(OMPI_HAVE_MPI_EXT_CUDA) || \

@@ -50,9 +50,9 @@ void list_devices() {
 }
 
 // %%
-// Each host thread has a *current device*, 0 at first. An allocation, a stream or an event belongs
-// for life to the device that was current when it was made. A launch goes to the current device,
-// and fails if its stream belongs to another.
+// Each host thread has a *current device*, 0 until it calls `cudaSetDevice`. An allocation, a
+// stream or an event belongs for life to the device that was current when it was made. A launch
+// goes to the current device, and fails if its stream belongs to another.
 //
 // Forgetting to switch back is the usual bug, so let a destructor do it.
 
@@ -73,9 +73,9 @@ class OnDevice {
 // %%
 // ## Peer access
 //
-// Two cards that are joined by NVLink, or suitably placed on PCI Express, can be *peers*: one reads
-// and writes the other's memory directly. You have to ask whether that is possible, and then turn
-// it on, once for each direction.
+// Two cards that are joined by NVLink, NVIDIA's own link between GPUs, or suitably placed on PCI
+// Express, can be *peers*: one reads and writes the other's memory directly. You have to ask
+// whether that is possible, and then turn it on, once for each direction.
 //
 // The fallback takes no code. `cudaMemcpyPeerAsync` copies between any two devices. It goes
 // directly if peer access is on, and otherwise the driver passes the data through host memory,
@@ -251,7 +251,8 @@ int main(int argc, char** argv) {
 // :run: three
 // ```
 //
-// On a real machine the program goes on to time the job on one card, then two, and so on:
+// On real cards the program goes on to time the job, with one card and then with as many more as
+// the machine has:
 //
 // ```{output} times
 // ```

@@ -80,7 +80,7 @@ int main(int argc, char** argv) {
 // | A device number in `cudaMemPrefetchAsync` or `cudaMemAdvise` | A `cudaMemLocation` |
 // | `cub::Sum`, `cub::Max` | `cuda::std::plus<>`, `cuda::maximum<>` |
 // | `cub::CountingInputIterator` and its kin | `thrust::counting_iterator` and its kin |
-// | `-arch=sm_70` and below | `-arch=native`; such a card needs CUDA 12 |
+// | `-arch=sm_70` and below | `-arch=sm_75` or newer; an older card needs CUDA 12 |
 // | `texture<...>` variables, since CUDA 12 | `cudaTextureObject_t` |
 // | `__shfl_down`, `__ballot` and the like | [The `_sync` versions](warp_synchronous.cu) |
 //

@@ -67,7 +67,7 @@ int main(int argc, char** argv) {
 // %%
 // ## What goes wrong
 //
-// The [CPU device](../../docs/cpu-device.md) stops at the line that follows the pointer:
+// The [CPU device](../../docs/cpu-device.md) stops at the line that reads through the pointer:
 //
 // ```{output}
 // :run: broken

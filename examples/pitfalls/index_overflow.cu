@@ -88,6 +88,7 @@ int main(int argc, char** argv) {
 //
 // The usual `blockIdx.x * blockDim.x + threadIdx.x` has the same flaw. Its parts are unsigned and
 // have 32 bits, so past 4,294,967,295 it wraps to zero, and threads do the start of the array again
-// with no error at all. Write `size_t{blockIdx.x} * blockDim.x + threadIdx.x` wherever an array may
-// be that large, and make `n` and the loop counters `size_t` too. On the host, start a size with
-// its widest factor: `sizeof(float) * width * height`.
+// with no error at all. Stored in an `int`, it turns negative at half that size. Write
+// `size_t{blockIdx.x} * blockDim.x + threadIdx.x` wherever an array may be that large, and make `n`
+// and the loop counters `size_t` too. On the host, start a size with its widest factor:
+// `sizeof(float) * width * height`.

@@ -81,6 +81,8 @@ int main(int argc, char** argv) {
 // :run: checked
 // ```
 //
+// The message narrows down the cause:
+//
 // "invalid argument", or "invalid configuration argument"
 // : Over 1024 threads in a block, as in `dim3(64, 64)`. No blocks, because `n / 256` rounded down.
 //   Over 65,535 blocks along `y` or `z`. [Too much shared memory](too_much_shared.cu).

@@ -74,8 +74,8 @@ int main(int argc, char** argv) {
 // :run: broken
 // ```
 //
-// On a GPU it is a race, and a short kernel often wins it. The bad read is on the host, where
-// `compute-sanitizer` does not look.
+// On a GPU it is a race, and anything that delays the host can hide it. The bad read is on the
+// host, where `compute-sanitizer` does not look.
 //
 // ```{gpu-verdict} broken
 // ```

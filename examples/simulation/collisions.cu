@@ -191,8 +191,9 @@ struct Box {
 // step takes {value}`grid_ms:.2f` ms, which is {value}`vs_peer:,.0f` times as fast as the same grid
 // on {value}`cpu_threads:.0f` CPU threads. At {value}`most_pairs:,.0f` balls, trying all pairs
 // already takes {value}`grid_gain:,.0f` times as long as the grid. No tuning would close that gap.
-// It also gets worse: until there are balls enough to fill the card, more balls put more of it to
-// work, which hides one factor of $n$. After that, twice the balls take four times as long.
+// The chart even flatters all pairs: until there are balls enough to fill the card, more balls put
+// more of it to work, which hides one factor of $n$. After that, twice the balls take four times as
+// long.
 //
 // The order within a list depends on which thread got there first. The contacts are always the
 // same, but their forces are added in a different order, so they round differently, and two runs of

@@ -19,8 +19,8 @@
 // A random start. Live cells are bright, and leave a fading trail.
 // ```
 //
-// It is the simplest **stencil**: a computation in which each element's next value depends on its
-// neighbours. Simulations of heat, waves and weather have the same shape.
+// Like the [blur](../images/blur.cu), it is a **stencil**: a computation in which each element's
+// next value depends on its neighbours. Simulations of heat, waves and weather have the same shape.
 
 // %% [fold] Includes
 
@@ -440,4 +440,4 @@ int main(int argc, char** argv) {
 // 1. Pass the same buffer as `now` and `next`. Does the answer change from run to run?
 // 2. Change both `lives` functions to HighLife, where a dead cell with six neighbours is also born.
 // 3. The packed kernel spends its time moving the board. Load a tile of words with a halo four rows
-//    deep, and run four generations in shared memory before you write it back.
+//    deep and one word wide, and run four generations in shared memory before you write it back.

@@ -48,8 +48,8 @@
 // kernels are all in a header: there is nothing to link.
 //
 // cuRAND treats the top half of the counter as the number of a **sequence**. Two sequences with the
-// same seed never use the same counter, so the rule is: one seed for the experiment, and one
-// sequence for each thread.
+// same seed never use the same counter, so the rule is: one seed for the experiment, and no
+// sequence shared between threads.
 //
 // ```{diagram} monte_carlo_sequences
 // :alt: Six sequences are shared out among two threads, or among three. The total is the same.
@@ -102,9 +102,10 @@ Count count_hits(Count darts, Count seed, int blocks = 4096, int threads = 256) 
 // %%
 // Three details matter.
 //
-// `atomicAdd` adds to a number in memory as one indivisible step. With `*hits += mine`, two threads
-// could read the same old total, and one's darts would be lost. Atomic additions to one address
-// have to take turns, so each thread counts in a register and adds once, at the end.
+// `atomicAdd`, as in the [reduction](../patterns/reduction.cu), adds in one indivisible step. With
+// `*hits += mine`, two threads could read the same old total, and one's darts would be lost. Atomic
+// additions to one address have to take turns, so each thread counts in a register and adds once,
+// at the end.
 //
 // The counts have 64 bits. A 32-bit count wraps round at 4.3 billion, and this card throws
 // {value}`speed/GPU:.0f` billion darts a second. A `float` is worse: at $2^{24}$, adding 1 to it

@@ -115,10 +115,11 @@ void accelerate(const float4* bodies, int n, float3* accelerations) {
 // :format: ,.0f
 // ```
 //
-// By custom a pair counts as 20 floating-point operations. On that scale the tiled kernel reaches
+// By custom a pair counts as 20 floating-point operations. On that scale the faster kernel reaches
 // {value}`vs_peer:.0%` of the card's peak. The peak assumes that every instruction is a
 // multiply-add, which is two operations. A pair takes 13 instructions of arithmetic, only six of
-// them multiply-adds, and one load. So this loop could never score more than 20/28, or 71%.
+// them multiply-adds, and one load. So on a card such as the H100, where any other instruction
+// displaces a multiply-add, this loop cannot score more than 20/28, or 71%.
 //
 // The CPU's bar is the same `add_pull` on all its threads, without vector instructions.
 //
@@ -130,7 +131,7 @@ void accelerate(const float4* bodies, int n, float3* accelerations) {
 // ## Taking a step
 //
 // The obvious step, Euler's, moves each body along its velocity and changes the velocity by the old
-// acceleration. It always overshoots the curve of an orbit, so energy grows without end.
+// acceleration. It always overshoots the curve of an orbit, so the orbit gains energy on every lap.
 // **Leapfrog** costs the same: *drift* for half a step, let gravity *kick* the velocity from there,
 // and drift for the other half. It is *symplectic*, which in practice means that its error in the
 // energy wobbles and does not build up.

@@ -252,12 +252,12 @@ int main(int argc, char** argv) {
 // ```
 //
 // The graph saves {value}`saved:.1f` µs on each kernel, which makes the loop {value}`vs_peer:.1f`
-// times as fast. Making it took {value}`making:,.0f` µs, which uses up most of what one replay
-// saves, so a graph pays when it is launched many times. If a pointer or a size changes now and
-// then, capture again and call `cudaGraphExecUpdate`, which is cheaper than instantiating afresh.
+// times as fast. Making it took {value}`making:,.0f` µs, which the replays must win back, so a
+// graph pays when it is launched many times. If a pointer or a size changes now and then, capture
+// again and call `cudaGraphExecUpdate`, which is cheaper than instantiating afresh.
 //
-// The saving is a fixed amount for each launch, and the kernels themselves get no faster. As the
-// string grows, the two lines meet:
+// The saving is never more than the cost of a launch, and the kernels themselves get no faster. As
+// the string grows, the two lines draw together:
 //
 // ```{chart} sizes
 // :x: Points

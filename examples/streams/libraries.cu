@@ -56,9 +56,12 @@
 // converts the samples, cuFFT transforms them, and a kernel takes the magnitudes. All three go to
 // one stream, so each sees the results of the one before.
 //
-// Each `Spectra` has **a plan of its own**, even if the sizes are equal. A plan owns a *work area*
-// in device memory for its half-finished results. Run it on two streams at once and both write
-// there. Small transforms often need no work area, so that bug can hide until the sizes change.
+// cuFFT runs a transform from a *plan*, made beforehand for one size;
+// [cuFFT basics](../cufft/basics.cu) explains plans, and the `length / 2 + 1` frequencies, or
+// *bins*, that come out. Each `Spectra` has **a plan of its own**, even if the sizes are equal. A
+// plan owns a *work area* in device memory for its half-finished results. Run it on two streams at
+// once and both write there. Small transforms often need no work area, so that bug can hide until
+// the sizes change.
 
 struct ToFloat {
   __host__ __device__ float operator()(int16_t sample) const { return sample / 32768.f; }

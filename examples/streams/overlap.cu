@@ -112,10 +112,10 @@ void run_serially(const Stages& job, Chunk everything) {
 // ### Pinned memory
 //
 // A copy engine reads host memory without the CPU's help, so the operating system must promise not
-// to move those pages. `cudaMallocHost`, which `lc::PinnedBuffer` calls, allocates such *pinned*
-// memory, and `cudaHostRegister` pins an array that you already have. Given ordinary *pageable*
-// memory, `cudaMemcpyAsync` is still right, but the CPU has to move the data through a pinned
-// buffer of the driver's, and the call may not return until it has.
+// to move those pages. `cudaMallocHost`, which `lc::PinnedBuffer` calls, allocates such
+// [*pinned* memory](../memory/allocation.cu), and `cudaHostRegister` pins an array that you already
+// have. Given ordinary *pageable* memory, `cudaMemcpyAsync` is still right, but the CPU has to move
+// the data through a pinned buffer of the driver's, and the call may not return until it has.
 //
 // Pinning is slow, and takes memory from the rest of the machine. Pin a few buffers and keep them.
 //
@@ -372,11 +372,11 @@ int main(int argc, char** argv) {
 // {value}`times/pipeline with no kernel:.1f` ms, with the upload alone,
 // {value}`times/upload alone:.1f` ms.
 //
-// So how close you come to the slowest stage depends on which stage that is. With the cheapest
-// kernel in this chart it is a copy, and the pipeline reaches {value}`vs_cheap_kernel:.2f` of its
-// speed. More arithmetic is then nearly free, and only moving fewer bytes saves time. With the
-// costliest kernel it is the copies that are hidden, and the figure is
-// {value}`vs_costly_kernel:.2f`.
+// So how close you come to the slowest stage depends on which stage that is. The chart below varies
+// the kernel's cost. With the cheapest kernel the pipeline reaches {value}`vs_cheap_kernel:.2f` of
+// the slowest stage's speed, and with the costliest {value}`vs_costly_kernel:.2f`. While a copy is
+// the slowest, more arithmetic is nearly free, and only moving fewer bytes saves time. Once the
+// kernel is, the copies are hidden.
 //
 // ```{chart} costs
 // :x: Slices (the cost of the kernel)
