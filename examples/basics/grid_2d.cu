@@ -383,5 +383,5 @@ int main(int argc, char** argv) {
 // 1. Swap the width and the height in the launch of `paint_row_major`. Which pixels are never
 //    painted? Predict it from the diagram before you run the checks.
 // 2. Try blocks of 16 by 16, 8 by 32 and 1 by 256, for both `paint_row_major` and `copy_2d`. A warp
-//    runs until its slowest pixel is done, so the two kernels do not like the same shape.
+//    runs until its slowest pixel is done, so which shape should each kernel prefer?
 // 3. Paint the volume with one call of `thrust::tabulate`. You will need two divisions.

@@ -385,6 +385,7 @@ int main(int argc, char** argv) {
 // ```{chart} step_time
 // :x: Milliseconds a step (lower is better)
 // :format: .3f
+// The last bar repeats the leak on a grid of 1024 points a side, for a reason that follows.
 // ```
 //
 // On a grid of {value}`size:.0f` points a side, a step takes {value}`step_time/kept:.3f` ms with

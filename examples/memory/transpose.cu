@@ -361,7 +361,13 @@ int main(int argc, char** argv) {
 // down, those two blocks run at about the same time, which gives the cache a chance to join their
 // parts. If you control the layout, [pad each row](array_views.cu) to a multiple of 32 floats.
 //
+// Every version is checked on awkward shapes as well, and so is the small run that gave the counts:
+//
 // ```{output} checks
+// ```
+//
+// ```{output} checks
+// :run: traffic
 // ```
 //
 // The fastest transpose is still the one that you skip. If the next step is a matrix product,
