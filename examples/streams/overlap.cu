@@ -370,7 +370,8 @@ int main(int argc, char** argv) {
 // the link and the host's memory, and how much they slow each other varies widely between machines,
 // even with the same card. To see it on yours, compare the pipeline with no kernel,
 // {value}`times/pipeline with no kernel:.1f` ms, with the upload alone,
-// {value}`times/upload alone:.1f` ms.
+// {value}`times/upload alone:.1f` ms. Copy times also drift during a run, so a pipeline with a
+// cheap kernel may even beat the one with none.
 //
 // So how close you come to the slowest stage depends on which stage that is. The chart below varies
 // the kernel's cost. With the cheapest kernel the pipeline reaches {value}`vs_cheap_kernel:.2f` of
