@@ -21,6 +21,7 @@ SANITIZER = """\
 shift 5
 "$@"
 echo "========= ERROR SUMMARY: $(ls | grep -c finding) errors" > sanitizer.1.log
+echo "========= ERROR SUMMARY: 7 errors were not printed" >> sanitizer.1.log
 """
 BODY = r"""
 lc::section("text");

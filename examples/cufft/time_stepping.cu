@@ -12,7 +12,7 @@
 // into the run. This lesson builds a solver that gets it right, then measures the two usual
 // mistakes.
 //
-// ```{picture} waves
+// ```{player} waves
 // :alt: Three round blobs overlap in a lattice of bright spots, part, and fall together again.
 // :width: 336px
 // Three wave packets swing through a bowl and interfere where they meet. The colour shows $|\psi|$.

@@ -3,6 +3,7 @@
 import datetime
 import json
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from litcuda.report import read_report
 from litcuda.result import Result, save_result
 from litcuda.toolkit import CPU_CAPABILITY, find_program
 
+PROGRAM_NAME = re.compile(r"\blitcuda_program_\w+")
 # Open MPI's settings for ranks on one machine: as root, on few cores, with no network.
 # A user's own environment wins.
 LOCAL_MPI = {
@@ -63,8 +65,8 @@ def run_job(job: Job, folder: Path, judged: bool = True) -> Result:
         job.toolkit,
         datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
         ended.status,
-        ended.output.replace(job.root + "/", ""),
-        ended.errors.replace(job.root + "/", ""),
+        _as_a_reader_sees(ended.output, job),
+        _as_a_reader_sees(ended.errors, job),
     )
     try:
         if ended.overrun or (judged and ended.status and not job.run.fails):
@@ -78,6 +80,11 @@ def run_job(job: Job, folder: Path, judged: bool = True) -> Result:
         rows = (folder / "profile.jsonl").read_text(encoding="utf-8").splitlines()
         result.profile = [json.loads(row) for row in rows]
     return result
+
+
+def _as_a_reader_sees(text: str, job: Job) -> str:
+    """Without the project's folder, and with the program named after its lesson."""
+    return PROGRAM_NAME.sub(lambda _: Path(job.source).stem, text.replace(job.root + "/", ""))
 
 
 def launch(job: Job, folder: Path, quick: bool, wrapper: Sequence[str] = ()) -> Exit:

@@ -18,7 +18,7 @@ from litcuda.toolkit import find_toolkit
 from litcuda.tree import BuildTree
 
 MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
-FINDINGS = re.compile(r"SUMMARY: (\d+) (?:error|hazard)")
+FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/<])/(?:[\w.+-]+/)+(?=[\w.+-])")
 LINE_NUMBER = re.compile(r"(\.(?:cu|cuh|h|hpp|py))(?::\d+)+|(\.(?:cu|cuh|h|hpp))\(\d+\)")
 

@@ -41,8 +41,8 @@ def run_step(words: Sequence[str]) -> None:
             if problems := Manifest.load(Path(work)).problems:
                 raise LitCudaError("\n".join(problems))
         case ["cpu-device", nvcc, work]:
-            libraries = sorted(stand_in.build(describe(nvcc)).glob("*.so.*"))
-            state = [(str(library), library.stat().st_mtime_ns) for library in libraries]
+            built = sorted(stand_in.build(describe(nvcc)).glob("*.so.*"))
+            state = [(str(library), library.stat().st_mtime_ns) for library in built]
             write_if_changed(Path(work) / "cpu_device.stamp", str(state))
         case ["check", stamp]:
             check(Job.load(Path(stamp)))

@@ -105,7 +105,9 @@ class Profile(ProfileDirective):
             # A page has no line numbers, so it quotes the line.
             code = read_source(Path(row["file"])).split("\n")[row["line"] - 1]
             rows.append([kernel, nodes.literal("", code.partition("//")[0].strip()), *counts])
-        return [table(HEADINGS, rows), note("Counted by the CPU device in this build.")]
+        used = [n for n in range(len(HEADINGS)) if any(row[n] != "" for row in rows)]
+        headings, rows = [HEADINGS[n] for n in used], [[row[n] for n in used] for row in rows]
+        return [table(headings, rows), note("Counted by the CPU device in this build.")]
 
 
 class Value(SphinxRole):

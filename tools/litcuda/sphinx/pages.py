@@ -131,7 +131,10 @@ class LessonEnd(Directive):
                 command = f"{build_command(lesson, run, page.sources)}\n{run_command(lesson, run)}"
                 about = note(evidence.describe())
                 parts += folded(f"The run “{name}”", listing(command, "shell"), about)
-        return parts + self._unplaced(page)
+        rest = self._unplaced(page)
+        return parts + (
+            folded("More from the runs", *rest) if rest and len(page.evidence) > 1 else rest
+        )
 
     def _unplaced(self, page: Page) -> list[nodes.Node]:
         parts: list[nodes.Node] = []

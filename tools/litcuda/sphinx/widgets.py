@@ -7,6 +7,7 @@ from html import escape
 from docutils import nodes
 from sphinx import addnodes
 
+WIDEST_TABLE = 90
 TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -24,7 +25,10 @@ def listing(text: str, language: str, *classes: str) -> nodes.literal_block:
 
 
 def terminal(text: str) -> nodes.literal_block:
-    return listing(printable(text).strip("\n"), "none", "litcuda-output")
+    """Tables keep their columns. Long messages wrap, or their ends would be out of sight."""
+    shown = printable(text).strip("\n")
+    wraps = ["litcuda-wraps"] if max(map(len, shown.split("\n"))) > WIDEST_TABLE else []
+    return listing(shown, "none", "litcuda-output", *wraps)
 
 
 def note(text: str, *classes: str) -> nodes.paragraph:
