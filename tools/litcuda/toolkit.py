@@ -65,6 +65,9 @@ def find_toolkit(gpu: Gpu | None) -> Toolkit:
     if gpu and gpu.capability < 75:
         raise LitCudaError(f"the {gpu.card} is older than sm_75; use `--device cpu`")
     nvcc = os.environ.get("CUDACXX") or shutil.which("nvcc")
+    has_wheels = (WHEELS / "bin" / "nvcc").is_file()
+    if has_wheels and nvcc == str(Path(sys.executable).with_name("nvcc")):
+        nvcc = None  # a wrapper for the wheels: builds must not depend on whether it is on PATH
     found = describe(nvcc) if nvcc else None
     if found and found.serves(gpu):
         return found
@@ -74,7 +77,7 @@ def find_toolkit(gpu: Gpu | None) -> Toolkit:
             f"{seen}, and driver {gpu.driver} runs nothing newer than CUDA {gpu.newest_cuda}. "
             "Install a CUDA 12 toolkit from 12.4 on, update the driver, or use `--device cpu`."
         )
-    if not (WHEELS / "bin" / "nvcc").is_file():
+    if not has_wheels:
         raise NoToolkitError(f"{seen}; install CUDA 13, or `pip install 'litcuda[toolkit]'`")
     _add_links(WHEELS)
     return describe(str(WHEELS / "bin" / "nvcc"))
