@@ -69,8 +69,8 @@ def test_notebooks_are_valid_and_one_runs(site, toolkit, cpu_device, tmp_path, m
     notebooks = {name: nbformat.read(site / "examples" / f"{name}.ipynb", 4) for name in LESSONS}
     for notebook in notebooks.values():
         nbformat.validate(notebook)
-    notebook = notebooks["basics/first_kernel"]
-    client = NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
+    notebook = notebooks["pitfalls/missing_barrier"]  # it has no benchmark
+    client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}})
 
     def script(name, body):
         (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
@@ -85,7 +85,7 @@ def test_notebooks_are_valid_and_one_runs(site, toolkit, cpu_device, tmp_path, m
     script("nvcc", f'exec "{toolkit.nvcc}" "${{@/=native/=sm_80}}" -cudart shared --no-compress')
     monkeypatch.setenv("LD_LIBRARY_PATH", cpu_device["LD_LIBRARY_PATH"])
     client.execute()
-    assert "CPU device" in notebook.cells[-1].outputs[0].text
+    assert "elements are right" in notebook.cells[-1].outputs[0].text
 
 
 @pytest.mark.parametrize("lesson", LESSONS)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pygments.lexer import inherit
 from pygments.lexers.c_cpp import CppLexer
-from pygments.token import Keyword, Name
+from pygments.token import Keyword, Name, Punctuation, Text
 from sphinx.application import Sphinx
 
 KINDS = {
@@ -23,6 +23,9 @@ class CudaLexer(CppLexer):
 
     def get_tokens_unprocessed(self, text: str, stack: Any = ("root",)) -> Iterator[Any]:
         for index, kind, word in super().get_tokens_unprocessed(text, stack):  # type: ignore[no-untyped-call]
+            if kind in Text or kind in Punctuation:
+                yield index, Text, word  # unmarked, which halves the size of a page
+                continue
             special = (k for k, pattern in KINDS.items() if re.fullmatch(pattern, word))
             yield index, next(special, kind) if kind in Name else kind, word
 

@@ -130,5 +130,8 @@
       makeChart(/** @type {HTMLElement} */ (target));
     }
   });
-  for (const root of document.querySelectorAll(".litcuda-interactive-chart")) watcher.observe(root);
+  // Until the pictures above it have their height, a chart can seem to be in view.
+  addEventListener("load", () => {
+    for (const root of document.querySelectorAll(".litcuda-interactive-chart")) watcher.observe(root);
+  });
 })();
