@@ -13,13 +13,6 @@
 // :alt: Two striped balloons over a mountain lake at dusk.
 // ```
 //
-// ```{interactive-chart} colours
-// :x: level
-// :y: pixels
-//
-// The picture is dark, so most of its pixels are on the left.
-// ```
-//
 // We count one colour at a time, so the input is an array of bytes and the output is 256 counters,
 // or **bins**. On a CPU that is `++bins[in[i]]`. What makes it hard on a GPU is that the data
 // decides where each thread writes, and thousands of threads want the same few places. So we time
@@ -197,6 +190,15 @@ void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuff
 // ```
 //
 // ## A use: equalising a picture
+//
+// Here is the histogram of the picture at the top of the page.
+//
+// ```{interactive-chart} colours
+// :x: level
+// :y: pixels
+//
+// The picture is dark, so most of its pixels are on the left.
+// ```
 //
 // **Equalising** spreads crowded levels apart. It replaces each level by its rank: a level that is
 // brighter than half of the picture becomes mid-grey. The ranks are running totals of the

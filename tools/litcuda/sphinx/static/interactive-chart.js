@@ -130,8 +130,5 @@
       makeChart(/** @type {HTMLElement} */ (target));
     }
   });
-  // Until the pictures above it have their height, a chart can seem to be in view.
-  addEventListener("load", () => {
-    for (const root of document.querySelectorAll(".litcuda-interactive-chart")) watcher.observe(root);
-  });
+  for (const root of document.querySelectorAll(".litcuda-interactive-chart")) watcher.observe(root);
 })();
