@@ -351,6 +351,7 @@ int main(int argc, char** argv) {
   for (const int n : {2, 15, 64, 101}) check_1d(n);
   check_filter(8, 6, {0, 1});
   check_filter(5, 12, {1, 5});
+  check_filter(5, 12, {1, 6});
   check_filter(33, 19, {7, -9});
   lc::expect_equal<int>("fast lengths", {next_fast_length(1), next_fast_length(97)}, {1, 98});
   if (!arguments.quick()) {
