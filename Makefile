@@ -56,6 +56,7 @@ record:
 
 benchmark: .venv/site.ready
 	$(BIN)/litcuda run --device cpu benchmarks/tiled_matmul.cu
+	$(BIN)/python benchmarks/build_speed.py
 
 clean:
 	rm -rf build

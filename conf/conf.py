@@ -2,9 +2,6 @@
 
 import logging
 import os
-from typing import Any
-
-from sphinx.application import Sphinx
 
 project = html_title = "Literate CUDA"
 copyright = "The Literate CUDA authors. MIT licence"
@@ -37,15 +34,3 @@ def is_not_about_the_namespace(record: logging.LogRecord) -> bool:
 
 
 logging.getLogger("sphinx.sphinx.domains.cpp").addFilter(is_not_about_the_namespace)
-
-
-def give_captions_a_level(
-    app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any
-) -> None:
-    """Sphinx marks toctree captions as headings of no level, which screen readers reject."""
-    for key in context.keys() & {"furo_navigation_tree", "body"}:
-        context[key] = context[key].replace('" role="heading">', '" role="heading" aria-level="2">')
-
-
-def setup(app: Sphinx) -> None:
-    app.connect("html-page-context", give_captions_a_level, priority=900)  # after the theme's

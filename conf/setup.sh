@@ -26,11 +26,13 @@ find_missing() {
     need eslint has eslint
     need node-typescript has tsc
   fi
-  # The site builds without these: MPI lessons then show their records, and charts stay static.
+  # The site builds without these: MPI lessons then show their records, charts stay static, and
+  # maths takes the reader's own fonts.
   required=${#missing[@]}
   need libopenmpi-dev has mpicxx
   need openmpi-bin has mpirun
   need libjs-chart.js test -d /usr/share/javascript/chart.js
+  need fonts-texgyre-math test -d /usr/share/texmf/fonts/opentype/public/tex-gyre-math
 }
 
 find_missing "${1:-site}"

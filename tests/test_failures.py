@@ -63,6 +63,7 @@ def test_a_page_that_names_what_does_not_exist_fails_and_keeps_the_last_site(pro
     good = (project.site / "examples/a/one.html").read_bytes()
     prose = "```{output} unreal\n```\n{value}`absent`\n\n[dead](two.cu)\n\n```{chart} none\n```"
     project.lesson("a/one", 'puts("== real ==\\nhello");', prose)
+    project.lesson("a/three", front="thumbnail: none")
     for _ in range(2):
         built = project.try_build()
         assert built.returncode == 1
@@ -71,6 +72,7 @@ def test_a_page_that_names_what_does_not_exist_fails_and_keeps_the_last_site(pro
             "one.cu:13: WARNING: value: the run `main` produced no value `absent`",
             "one.cu:15: WARNING",
             "produced no chart `none`",
+            "three.cu: the run `main` produced no thumbnail `none`",
             "the last good site is unchanged",
         ]:
             assert expected in built.stderr

@@ -1,9 +1,12 @@
 import re
+import shutil
 import subprocess
 import urllib.request
 
 from litcuda.toolkit import find_program
 from tests.support import LITCUDA, ran, wait_for
+
+SETTINGS = 'html_static_path = ["../docs/_static"]\nmyst_heading_anchors = 2'
 
 
 def test_only_what_changed_runs_again(project):
@@ -34,6 +37,56 @@ def test_only_what_changed_runs_again(project):
         [*ctest, project.folder / "build/cmake"], capture_output=True, text=True
     )
     assert re.search(r"100% tests passed.* out of 2", tested.stdout)
+
+
+def files_of(site):
+    """The search index is left out: Sphinx keeps words in it that no page has any more."""
+    paths = [path for path in site.rglob("*") if path.is_file() and path.name != "searchindex.js"]
+    return {str(path.relative_to(site)): path.read_bytes() for path in paths}
+
+
+def test_a_rebuilt_site_equals_a_fresh_one(project):
+    project.write("include/note.cuh", "// first note\n")
+    project.write("docs/_static/old.css", "")
+    project.edit("conf/conf.py", "html_theme", f"{SETTINGS}\nhtml_theme")
+    project.write("docs/terms.md", "---\norphan: true\n---\n# Terms\n```{glossary}\nlane\n  .\n```")
+    top = '#include "note.cuh"\n#include "picture.cuh"'
+    picture = 'lc::save_picture("dot", {{1, 2, 3}}, 1, 1);'
+    project.lesson("a/one", picture, "A warp.", "summary: Early.", top)
+    project.lesson("a/two", prose="## Part\n\nWords.")
+    project.build()
+
+    def assert_fresh():
+        project.build()
+        rebuilt = files_of(project.site)
+        shutil.rmtree(project.site)
+        project.build()
+        fresh = files_of(project.site)
+        assert [name for name in rebuilt | fresh if rebuilt.get(name) != fresh.get(name)] == []
+
+    untouched = project.site / "examples/a/one.html"
+    written = untouched.stat().st_mtime_ns
+    project.edit("examples/a/two.cu", "Words.", "Better words.")
+    project.build()
+    assert untouched.stat().st_mtime_ns == written
+
+    project.edit("include/note.cuh", "first", "second")
+    project.edit("examples/a/one.cu", "Early", "Late")
+    assert_fresh()
+    for change in [
+        lambda: project.edit("examples/a/two.cu", "# Title", "# Another title"),
+        lambda: project.edit("docs/terms.md", "lane", "warp"),
+        lambda: project.edit("examples/a/one.cu", "{1, 2, 3}", "{3, 2, 1}"),
+        (project.folder / "docs/_static/old.css").unlink,
+    ]:
+        change()
+        assert_fresh()
+
+    # A link breaks in a page that nobody edited.
+    project.edit("examples/a/one.cu", "A warp.", "[A part](two.cu#part).")
+    project.build()
+    project.edit("examples/a/two.cu", "## Part", "## Section")
+    assert "one.cu:15: WARNING" in project.try_build().stderr
 
 
 def test_serve_rebuilds_on_save_and_survives_a_broken_edit(project, tmp_path):

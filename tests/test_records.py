@@ -52,7 +52,7 @@ def record(project, cpu_device, monkeypatch):
 
 
 def test_the_life_of_a_record(project, record):
-    project.lesson("a/fast", BODY, PROSE, top='#include "picture.cuh"')
+    project.lesson("a/fast", BODY, PROSE, "thumbnail: text", top='#include "picture.cuh"')
     project.lesson("a/only_gpu", 'puts("from the card");', front="needs: [gpu]")
     project.build("--allow-unverified")
     assert "Unverified." in project.page("a/only_gpu").text
@@ -81,6 +81,8 @@ def test_the_life_of_a_record(project, record):
     output = page.select_one(".litcuda-output").text
     assert output.startswith("<script>x</script> {value}`y` red \ufffd\n```")
     assert not page.select("script, b")
+    card = project.page("../index").select_one(".litcuda-card")
+    assert card.select_one(".litcuda-excerpt").text.startswith("<script>x</script>")
 
     project.edit("examples/a/fast.cu", "42", "43")
     project.build()

@@ -26,6 +26,14 @@ SAMPLE = [
     "examples/basics/vector_add",
     "examples/memory/transpose",
 ]
+# Fonts decide what scrolls on a wide screen. On a phone, with every fold open, nearly all does.
+SCROLLS_WITHOUT_FOCUS = """() => {
+  document.querySelectorAll("details").forEach(fold => fold.open = true);
+  return [...document.querySelectorAll("[role=main] *")]
+    .filter(e => /auto|scroll/.test(getComputedStyle(e).overflowX) && e.scrollWidth > e.clientWidth)
+    .filter(e => e.tabIndex < 0)
+    .map(e => e.outerHTML.slice(0, 100));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +71,7 @@ def test_a_page_loads_cleanly_from_disk_on_a_phone(browser, site, name):
         page.goto((site / f"{name}.html").as_uri())
         assert errors == []
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.evaluate(SCROLLS_WITHOUT_FOCUS) == []
         assert all(request.url.startswith(site.as_uri()) for request in requests)
         files = {
             Path(unquote(urlsplit(r.url).path)) for r in requests if r.resource_type != "image"
@@ -82,6 +91,19 @@ def test_a_page_is_accessible(browser, address, name, scheme):
     assert [
         (v["id"], v["nodes"][0]["html"][:150], v["nodes"][0]["failureSummary"]) for v in serious
     ] == []
+
+
+def test_every_card_in_the_gallery_has_a_thumbnail(site):
+    cards = BeautifulSoup((site / "index.html").read_text(), "html.parser").select(".litcuda-card")
+    assert len(cards) == len(LESSONS)
+    assert all(card.select("img, .litcuda-excerpt") for card in cards)
+
+
+def test_maths_has_its_own_font(browser, site):
+    with browser.new_page() as page:
+        page.goto((site / "examples/cufft/basics.html").as_uri())
+        loaded = "async () => [...await document.fonts.ready].map(f => [f.family, f.status])"
+        assert page.evaluate(loaded) == [["litcuda maths", "loaded"]]
 
 
 def test_copy_buttons_give_exactly_the_code_and_the_download_arrives(browser, address, site):

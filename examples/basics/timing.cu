@@ -1,6 +1,7 @@
 // %%
 // ---
 // summary: Time a kernel without fooling yourself, and use a roofline to see if it could be faster.
+// thumbnail: roofline
 // order: 50
 // prerequisites: [basics/vector_add]
 // ---

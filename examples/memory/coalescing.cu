@@ -1,6 +1,7 @@
 // %%
 // ---
 // summary: Why neighbouring threads should read neighbouring addresses, counted and measured.
+// thumbnail: stride
 // order: 10
 // prerequisites: [basics/vector_add, basics/timing]
 // runs:

@@ -24,6 +24,7 @@ class Lesson:
     blocks: list[Code | Prose]
     title: str
     summary: str
+    thumbnail: str
     order: int
     prerequisites: list[str]
     runs: dict[str, Run]
@@ -54,6 +55,7 @@ def read_lesson(path: Path, name: str) -> Lesson:
         blocks,
         title[1],
         keys.get("summary", "").strip(),
+        keys.get("thumbnail", ""),
         int(keys.get("order", 1000)),
         keys.get("prerequisites", []),
         _runs(keys, path, first.line),

@@ -5,9 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from litcuda.errors import LitCudaError
+from litcuda.files import write_if_changed
+from litcuda.fingerprint import digest
 from litcuda.process import LIBC, call
 from litcuda.toolkit import find_program
 
@@ -15,30 +18,54 @@ AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path | None) -> None:
+    """Sphinx works on copies of the last good site and of its cache.
+
+    It warns about a page only when it reads or writes it, so what a failed build left would pass.
+    """
     if doxyfile:
         _run_doxygen(doxyfile, work / "doxygen")
-    doctrees, draft = work / "doctrees", site.with_name(f".{site.name}.draft")
-    # Sphinx warns about a page only when it reads it, so a failed build's cache would pass.
-    trusted = work / "doctrees.trusted"
-    if not trusted.exists():
-        shutil.rmtree(doctrees, ignore_errors=True)
-    trusted.unlink(missing_ok=True)
-    shutil.rmtree(draft, ignore_errors=True)
-    sphinx = [sys.executable, "-m", "sphinx", "-b", "html", "-q", "-W", "--keep-going", "-a"]
+    cache = work / "doctrees"
+    drafts = {kept: kept.with_name(f".{kept.name}.draft") for kept in (site, cache)}
+    stamp, identity = work / "doctrees.stamp", _identity(config, site)
+    in_step = stamp.exists() and stamp.read_text() == identity and all(map(Path.is_dir, drafts))
+    for kept, draft in drafts.items():
+        shutil.rmtree(draft, ignore_errors=True)
+        if in_step:
+            shutil.copytree(kept, draft)
+    sphinx = [sys.executable, "-m", "sphinx", "-b", "html", "-q", "-W", "--keep-going"]
     environment = {"LITCUDA_WORK": str(work), "PYTHONDONTWRITEBYTECODE": "1"}
-    paths: list[str | Path] = ["-c", config, "-d", doctrees, source, draft]
+    paths: list[str | Path] = ["-c", config, "-d", drafts[cache], source, drafts[site]]
     if call([*sphinx, *paths], env=os.environ | environment):
         raise LitCudaError("Sphinx found the problems above")
-    trusted.touch()
     _write_depfile(work, site / "results.json")
-    _replace(site, draft)
+    (drafts[site] / "results.json").touch()  # its time tells Ninja and `serve` of this build
+    stamp.unlink(missing_ok=True)
+    for kept, draft in drafts.items():
+        _replace(kept, draft)
+    write_if_changed(stamp, identity)
+
+
+def _identity(config: Path, site: Path) -> str:
+    """Of the code that makes pages, whose changes Sphinx does not notice."""
+    code = [*sorted(Path(__file__).parent.rglob("*.py")), *sorted(config.glob("*.py"))]
+    return digest(bytes(site) + b"".join(map(Path.read_bytes, code)))
 
 
 def _run_doxygen(doxyfile: Path, output: Path) -> None:
-    shutil.rmtree(output, ignore_errors=True)
-    settings = doxyfile.read_bytes() + f'\nOUTPUT_DIRECTORY = "{output}"\n'.encode()
-    if subprocess.run([find_program("doxygen"), "-"], input=settings, check=False).returncode:
-        raise LitCudaError("Doxygen found the problems above")
+    """Unchanged files keep their times, so that Sphinx does not read their pages again."""
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = doxyfile.read_bytes() + f'\nOUTPUT_DIRECTORY = "{scratch}"\n'.encode()
+        if subprocess.run([find_program("doxygen"), "-"], input=settings, check=False).returncode:
+            raise LitCudaError("Doxygen found the problems above")
+        made = _files_in(Path(scratch))
+        for name in _files_in(output) - made:
+            (output / name).unlink()
+        for name in made:
+            write_if_changed(output / name, (scratch / name).read_bytes())
+
+
+def _files_in(folder: Path) -> set[Path]:
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
 def _write_depfile(work: Path, output: Path) -> None:
@@ -49,12 +76,12 @@ def _write_depfile(work: Path, output: Path) -> None:
     (work / "site.d").write_text(f"{first}: {' '.join(rest)}\n", encoding="utf-8")
 
 
-def _replace(site: Path, draft: Path) -> None:
+def _replace(kept: Path, draft: Path) -> None:
     """Swaps the two in one step, where the file system can."""
-    site.mkdir(exist_ok=True)
+    kept.mkdir(exist_ok=True)
     if LIBC.renameat2(
-        AT_FDCWD, bytes(draft), AT_FDCWD, bytes(site), ctypes.c_uint(RENAME_EXCHANGE)
+        AT_FDCWD, bytes(draft), AT_FDCWD, bytes(kept), ctypes.c_uint(RENAME_EXCHANGE)
     ):
-        shutil.rmtree(site)  # NFS and Windows drives cannot
-        draft.rename(site)
+        shutil.rmtree(kept)  # NFS and Windows drives cannot
+        draft.rename(kept)
     shutil.rmtree(draft, ignore_errors=True)

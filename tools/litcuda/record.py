@@ -13,14 +13,13 @@ from litcuda.files import locked
 from litcuda.gpu import find_gpu
 from litcuda.job import Job
 from litcuda.manifest import Manifest
-from litcuda.result import DamagedRecordError, load_result, save_result
+from litcuda.result import DamagedRecordError, load_result, save_result, without_line_numbers
 from litcuda.toolkit import find_toolkit
 from litcuda.tree import BuildTree
 
 MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
 FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/<])/(?:[\w.+-]+/)+(?=[\w.+-])")
-LINE_NUMBER = re.compile(r"(\.(?:cu|cuh|h|hpp|py))(?::\d+)+|(\.(?:cu|cuh|h|hpp))\(\d+\)")
 
 
 def record(project: Path, names: Sequence[str], launcher: str = "", force: bool = False) -> None:
@@ -106,5 +105,5 @@ def _sanitize(job: Job) -> dict[str, Any]:
 
 
 def _portable(text: str) -> str:
-    """A record outlives prose edits and moves between machines."""
-    return LINE_NUMBER.sub(lambda match: match[1] or match[2], ABSOLUTE_PATH.sub("", text))
+    """A record outlives prose edits, and moves between machines."""
+    return without_line_numbers(ABSOLUTE_PATH.sub("", text))

@@ -13,6 +13,7 @@ from litcuda.fingerprint import digest
 
 FORMAT = 1
 SECTION = re.compile(r"^== (.+) ==\n", re.MULTILINE)
+LINE_NUMBER = re.compile(r"(\.(?:cu|cuh|h|hpp|py))(?::\d+)+|(\.(?:cu|cuh|h|hpp))\(\d+\)")
 
 
 class DamagedRecordError(LitCudaError):
@@ -51,6 +52,11 @@ class Result:
         for name, text in zip(rest[::2], rest[1::2], strict=True):
             sections[name] = sections.get(name, "") + text
         return sections
+
+
+def without_line_numbers(text: str) -> str:
+    """For text that must outlive a prose edit, which moves them."""
+    return LINE_NUMBER.sub(lambda match: match[1] or match[2], text)
 
 
 def save_result(result: Result, path: Path, picture_folder: Path) -> None:

@@ -7,12 +7,14 @@ from sphinx.util.typing import ExtensionMetadata
 
 from litcuda import __version__
 from litcuda.sphinx import (
+    access,
     catalogue,
     figures,
     highlight,
     interactive_chart,
     links,
     maths,
+    outdated,
     outputs,
     pages,
     player,
@@ -27,7 +29,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
         app.setup_extension(extension)
     directives = (outputs, figures, player, interactive_chart, catalogue)
-    for part in (site, pages, *directives, links, highlight, maths, written):
+    for part in (site, outdated, pages, *directives, links, highlight, maths, access, written):
         part.setup(app)
     app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
     app.add_css_file("litcuda.css")

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 
 from docutils import nodes
-from PIL import ImageOps
 from sphinx.application import Sphinx
 from sphinx.directives.other import TocTree
 
@@ -13,12 +12,12 @@ from litcuda.errors import LitCudaError
 from litcuda.includes import lines_of
 from litcuda.sphinx.base import Directive
 from litcuda.sphinx.evidence import origin
-from litcuda.sphinx.figures import frames_of, image_node
+from litcuda.sphinx.outdated import depend_on_all_lessons
 from litcuda.sphinx.outputs import brief
 from litcuda.sphinx.site import Page, site_of
+from litcuda.sphinx.thumbnails import thumbnail
 from litcuda.sphinx.widgets import Cell, joined, page_link, table
 
-THUMBNAIL = (360, 200)
 LIBRARY_NAME = re.compile(
     r"\b(?:cuda[A-Z]\w+|cufft[A-Z]\w+|cublas[A-Z]\w+|curand\w+(?=\()|nvrtc[A-Z]\w+|MPI_\w+"
     r"|(?:cub|thrust|cuda)(?:::\w+)+|atomic[A-Z]\w+|__[a-z]\w*(?=\())"
@@ -27,7 +26,7 @@ LIBRARY_NAME = re.compile(
 
 class Catalogue(Directive):
     def pages(self) -> list[Page]:
-        self.env.note_reread()
+        depend_on_all_lessons(self.env)
         pages = site_of(self.env).pages.values()
         return sorted(pages, key=lambda p: (p.lesson.chapter, p.lesson.order, p.lesson.name))
 
@@ -64,12 +63,7 @@ class Lessons(Catalogue):
         ).run()
 
     def _card(self, page: Page) -> nodes.container:
-        card = nodes.container(classes=["litcuda-card"])
-        if page.main.shown and (pictures := page.main.shown.pictures):
-            # The longest animation, or else the last picture, which is usually the result.
-            name = max(reversed(pictures), key=lambda name: pictures[name]["frames"])
-            frames = frames_of(page.main, name)
-            card += image_node(self.env, ImageOps.fit(frames[len(frames) // 2], THUMBNAIL), "")
+        card = nodes.container("", *thumbnail(self.env, page), classes=["litcuda-card"])
         card += nodes.paragraph("", "", page_link(page.docname), classes=["litcuda-card-title"])
         card += self.parse_text_to_nodes(page.lesson.summary)
         return card

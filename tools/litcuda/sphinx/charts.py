@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
+from PIL import Image
 
 from litcuda.errors import LitCudaError
 from litcuda.sphinx.outputs import brief
@@ -36,13 +37,17 @@ STYLE = {
 }
 
 
-def chart_svg(marks: Marks, options: Mapping[str, str], salt: str) -> str:
-    marks = [{k: printable(v) if isinstance(v, str) else v for k, v in m.items()} for m in marks]
-    labels = list(dict.fromkeys(mark["label"] for mark in marks))
-    peers = [label.strip() for label in options.get("peer", "").split(";") if label.strip()]
+def colours_of(marks: Marks, options: Mapping[str, str]) -> dict[str, str]:
+    """For each label, in the order first met. Peers are grey."""
+    labels = dict.fromkeys(mark["label"] for mark in marks)
+    peers = [label.strip() for label in options.get("peer", "").split(";")]
     ours = [label for label in labels if label not in peers]
     colours = {name: CHANNELS.get(name, COLOURS[i % len(COLOURS)]) for i, name in enumerate(ours)}
-    draw = {"bar": _bars, "point": _lines, "span": _timeline}[marks[0]["kind"]]
+    return {label: colours.get(label, GREY) for label in labels}
+
+
+def chart_svg(marks: Marks, options: Mapping[str, str], salt: str) -> str:
+    marks = [{k: printable(v) if isinstance(v, str) else v for k, v in m.items()} for m in marks]
 
     def paint(figure: Figure) -> str:
         axes = figure.add_subplot()
@@ -52,9 +57,32 @@ def chart_svg(marks: Marks, options: Mapping[str, str], salt: str) -> str:
                 axes.set(**{f"{name}scale": "log"})
                 axis.set_minor_formatter(NullFormatter())
             axis.set_major_formatter(FuncFormatter(_tick))
-        return draw(figure, axes, marks, colours | dict.fromkeys(peers, GREY), options)
+        return _draw(figure, axes, marks, options)
 
     return _svg(paint, salt)
+
+
+def chart_sketch(marks: Marks, size: tuple[int, int]) -> Image.Image:
+    """The shapes alone: at the size of a thumbnail no text could be read."""
+    figure = Figure()
+    axes = figure.add_axes((0.06, 0.08, 0.88, 0.84))
+    axes.set_axis_off()
+    for name in "xy" if marks[0]["kind"] == "point" else "":
+        values = [mark[name] for mark in marks]
+        if 0 < 200 * min(values) < max(values):
+            axes.set(**{f"{name}scale": "log"})
+    _draw(figure, axes, marks, {})
+    for text in [*axes.texts, *figure.legends]:
+        text.remove()
+    figure.set_size_inches(size[0] / 150, size[1] / 150)
+    encoded = io.BytesIO()
+    figure.savefig(encoded, format="png", dpi=150, transparent=True)
+    return Image.open(encoded)
+
+
+def _draw(figure: Figure, axes: Axes, marks: Marks, options: Mapping[str, str]) -> str:
+    draw = {"bar": _bars, "point": _lines, "span": _timeline}[marks[0]["kind"]]
+    return draw(figure, axes, marks, colours_of(marks, options), options)
 
 
 def _tick(number: float, _: int) -> str:

@@ -7,7 +7,7 @@ from sphinx.application import Sphinx
 
 from litcuda.errors import LitCudaError
 from litcuda.sphinx.base import logger
-from litcuda.sphinx.charts import CHANNELS, COLOURS, GREY, chart_svg
+from litcuda.sphinx.charts import GREY, chart_svg, colours_of
 from litcuda.sphinx.evidence import Evidence
 from litcuda.sphinx.figures import Chart, figure
 from litcuda.sphinx.player import add_script_where_used, enhanced
@@ -26,18 +26,14 @@ class InteractiveChart(Chart):
             logger.info("%s is missing, so the chart `%s` is not interactive", library, name)
             self.env.note_reread()
             return super().show(evidence, name)
-        labels = list(dict.fromkeys(mark["label"] for mark in marks))
-        peers = [label.strip() for label in self.options.get("peer", "").split(";")]
-        ours = [label for label in labels if label not in peers]
-        colours = {one: CHANNELS.get(one, COLOURS[i % len(COLOURS)]) for i, one in enumerate(ours)}
         lines = [
             {
                 "label": printable(label),
-                "colour": colours.get(label, GREY),
-                "dashed": label in peers,
+                "colour": colour,
+                "dashed": colour == GREY,
                 "points": [[mark["x"], mark["y"]] for mark in marks if mark["label"] == label],
             }
-            for label in labels
+            for label, colour in colours_of(marks, self.options).items()
         ]
         settings = {key: self.options.get(key, "") for key in ("x", "y", "log")} | {"lines": lines}
         still = html(chart_svg(marks, self.options, str(self.env.new_serialno("litcuda"))))

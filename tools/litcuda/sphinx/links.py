@@ -71,6 +71,7 @@ class Header(Catalogue):
         candidates = (folder / name for folder in site_of(self.env).folders)
         if not (path := next((path for path in candidates if path.is_file()), None)):
             raise LitCudaError(f"{name} is in none of the examples' include directories")
+        self.env.note_dependency(str(path))
         users = [page_link(page.docname) for page in self.pages() if path in page.sources.files]
         parts = folded(f"{name}, to copy", listing(read_source(path).strip(), "cuda"))
         if users:

@@ -48,6 +48,10 @@ class LessonParser(MystParser):
     def parse(self, inputstring: str, document: nodes.document) -> None:
         env: BuildEnvironment = document.settings.env
         page = current_page(env)
+        for path in page.sources.files[1:]:  # the download holds their text
+            env.note_dependency(str(path))
+        if "python" in page.evidence:
+            env.note_dependency(str(page.lesson.companion))
         super().parse(as_markdown(page.lesson), document)
         for index, block in enumerate(page.lesson.blocks):
             if isinstance(block, Code) and block.text and ("code", index) not in placed(env):

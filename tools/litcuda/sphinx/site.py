@@ -14,7 +14,6 @@ from sphinx.environment import BuildEnvironment
 from sphinx.errors import ConfigError
 from sphinx.project import Project
 
-from litcuda.fingerprint import digest
 from litcuda.includes import Sources, lines_of, scan
 from litcuda.lesson import Lesson, read_lesson
 from litcuda.manifest import Manifest
@@ -112,13 +111,5 @@ def load_site(app: Sphinx) -> None:
     app.project = app.env.project = ProjectWithLessons(app.env.project, lessons)
 
 
-def pages_with_new_evidence(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
-    before = getattr(env, "litcuda_digests", {})
-    now = {name: digest(repr(page).encode()) for name, page in site_of(env).pages.items()}
-    env.litcuda_digests = now  # type: ignore[attr-defined]
-    return [name for name in now if now[name] != before.get(name)]
-
-
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", load_site)
-    app.connect("env-get-outdated", pages_with_new_evidence)

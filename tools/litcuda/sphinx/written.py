@@ -12,16 +12,21 @@ from litcuda.notebook import notebook
 from litcuda.sphinx.site import Page, site_of
 
 
-def write_files(app: Sphinx, failure: Exception | None) -> None:
+def write_downloads(app: Sphinx, docname: str, *_: object) -> None:
+    site = site_of(app.env)
+    if page := site.pages.get(docname):
+        code = self_contained(page.lesson, page.sources, site.folders)
+        write_if_changed(Path(app.outdir, f"{docname}.cu"), code)
+        cells = notebook(page.lesson, page.sources, code)
+        write_if_changed(Path(app.outdir, f"{docname}.ipynb"), cells)
+
+
+def write_results(app: Sphinx, failure: Exception | None) -> None:
     if failure:
         return
-    site, output = site_of(app.env), Path(app.outdir)
-    for docname, page in site.pages.items():
-        code = self_contained(page.lesson, page.sources, site.folders)
-        write_if_changed(output / f"{docname}.cu", code)
-        write_if_changed(output / f"{docname}.ipynb", notebook(page.lesson, page.sources, code))
+    site = site_of(app.env)
     results = {page.lesson.name: _entry(page) for page in site.pages.values()}
-    write_if_changed(output / "results.json", json.dumps(results, indent=1) + "\n")
+    write_if_changed(Path(app.outdir, "results.json"), json.dumps(results, indent=1) + "\n")
     read = {
         (app.srcdir / path).resolve() for paths in app.env.dependencies.values() for path in paths
     }
@@ -38,4 +43,5 @@ def _entry(page: Page) -> dict[str, Any]:
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("build-finished", write_files)
+    app.connect("html-page-context", write_downloads)
+    app.connect("build-finished", write_results)
