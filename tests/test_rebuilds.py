@@ -21,7 +21,7 @@ def test_only_what_changed_runs_again(project):
     assert not re.search("Running|Building|Writing", log)
 
     project.edit("examples/a/user.cu", "Words.", "Better\n// words.")
-    assert ran(project.build()) == []
+    assert not re.search("Running|Building", project.build())
     assert "Better\nwords." in project.page("a/user").text
 
     project.edit("include/number.cuh", "1", "2")
@@ -37,6 +37,23 @@ def test_only_what_changed_runs_again(project):
         [*ctest, project.folder / "build/cmake"], capture_output=True, text=True
     )
     assert re.search(r"100% tests passed.* out of 2", tested.stdout)
+
+
+def test_a_compile_that_a_prose_edit_put_off_is_made_when_needed(project):
+    project.lesson("a/one", 'printf("line %d", __LINE__);')
+    project.lesson("a/compiled", front="needs: [gpu]")
+    project.build("--allow-unverified")
+    for name in ("one", "compiled"):
+        project.edit(f"examples/a/{name}.cu", "# Title", "# Title\n//\n// Two more lines.")
+    assert "Building" not in project.build("--allow-unverified")
+    for target in ("clean", "docs"):
+        cmake = [find_program("cmake"), "--build", project.folder / "build/cmake"]
+        subprocess.run([*cmake, "--target", target], check=True)
+    assert "line 9" in project.page("a/one").text
+
+    project.edit("examples/a/compiled.cu", "argv) {", "argv) { nonsense;")
+    for _ in range(2):
+        assert "compiled.cu: does not compile" in project.try_build("--allow-unverified").stderr
 
 
 def files_of(site):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from litcuda.files import write_if_changed
 from litcuda.gpu import Gpu
+from litcuda.result import Result
 from litcuda.runs import Run
 
 
@@ -50,6 +51,9 @@ class Job:
 
     def record(self, records: Path) -> Path:
         return records / self.lesson / f"{self.run.name}.json"
+
+    def matches(self, record: Result | None) -> bool:
+        return record is not None and record.fingerprint == self.fingerprint
 
     def save(self) -> None:
         write_if_changed(self.stamp, json.dumps(asdict(self), indent=1))

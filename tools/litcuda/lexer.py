@@ -4,6 +4,7 @@ Fingerprints hash these tokens and must be the same on every machine, which rule
 highlighter's lexer: its tokens change between versions.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -38,6 +39,7 @@ class Token(NamedTuple):
         return self.start + len(self.text)
 
 
+@functools.lru_cache(maxsize=4)  # a lesson is split into blocks, and then scanned
 def tokenize(text: str, path: Path) -> list[Token]:
     """Every character of `text` is in exactly one token."""
     tokens = []

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,11 +81,33 @@ class Planner:
             self._call("watch", str(error).partition(":")[0])  # so that mending it is noticed
             raise
         self._call("watch", *sources.files)
+        jobs_of: dict[str, list[Job]] = defaultdict(list)
         for run in lesson.runs.values():
             self._call("watch", *(lesson.path.parent / name for name in run.inputs))
             job = self._add_run(lesson, run, sources)
+            jobs_of[self.manifest.programs[str(job.stamp)]].append(job)
             if problem := self._record_problem(job):
                 self.manifest.problems.append(problem)
+        for program, jobs in jobs_of.items():
+            self._schedule(jobs, "" if self._can_wait(program, jobs, sources) else program)
+
+    def _can_wait(self, program: str, jobs: list[Job], sources: Sources) -> bool:
+        """Whether only comments changed since it was built and passed. Then nvcc need not run."""
+        built = self.project.work / "programs" / program
+        proofs = [(built, job) for job in jobs]
+        proofs += [(job.result, job) for job in jobs if job.where != "record"]
+        passed = all(path.is_file() and _is_newer(path, job.stamp) for path, job in proofs)
+        return passed and any(_is_newer(source, built) for source in sources.files)
+
+    def _schedule(self, jobs: list[Job], program: str) -> None:
+        if program:
+            self._call("require", program)
+        for job in jobs:
+            if job.where == "cpu":
+                self._call("cpu_device")
+            if job.where != "record":
+                target = _target("run", job.lesson, job.run.name)
+                self._call("run", target, job.title, job.folder, job.where, program)
 
     def _add_run(self, lesson: Lesson, run: Run, sources: Sources) -> Job:
         project, machine = self.project, self.machine
@@ -112,11 +135,6 @@ class Planner:
         )
         job.save()
         self.manifest.programs[str(job.stamp)] = program
-        if job.where == "cpu":
-            self._call("cpu_device")
-        if job.where != "record":
-            target = _target("run", lesson.name, run.name)
-            self._call("run", target, job.title, job.folder, job.where, program)
         return job
 
     def _add_program(
@@ -145,7 +163,7 @@ class Planner:
         if self.recording:
             return None
         record = load_result(job.record(self.project.records))
-        if record and record.fingerprint == job.fingerprint:
+        if job.matches(record):
             return None
         state = f"{job.source}: run `{job.run.name}`: its record is "
         state += "stale" if record else "missing"
@@ -157,6 +175,10 @@ class Planner:
                 "Run `litcuda record` where it can run, or build with --allow-unverified."
             )
         return None
+
+
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.stat().st_mtime_ns > other.stat().st_mtime_ns
 
 
 def _target(kind: str, lesson: str, variant: str) -> str:

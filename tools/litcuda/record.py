@@ -61,10 +61,9 @@ def _chosen(manifest: Manifest, names: Sequence[str]) -> list[str]:
 
 def _is_fresh(job: Job, records: Path) -> bool:
     try:
-        stored = load_result(job.record(records))
+        return job.matches(load_result(job.record(records)))
     except DamagedRecordError:
         return False
-    return stored is not None and stored.fingerprint == job.fingerprint
 
 
 def _record(job: Job, records: Path, compile_errors: list[str] | None) -> str:

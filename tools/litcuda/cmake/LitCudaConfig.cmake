@@ -71,6 +71,10 @@ function(_litcuda_watch)
   set_property(GLOBAL APPEND PROPERTY LITCUDA_PAGE_INPUTS ${ARGN})
 endfunction()
 
+function(_litcuda_require program)
+  add_dependencies(litcuda_examples ${program})
+endfunction()
+
 function(_litcuda_cpu_device)
   # The step always runs, and touches its stamp only if a library changed.
   add_custom_target(litcuda_cpu_device BYPRODUCTS "${work}/cpu_device.stamp"
@@ -92,6 +96,9 @@ function(_litcuda_run target title folder where program)
   add_custom_target(${target} DEPENDS "${folder}/result.json")
   if(program)
     add_dependencies(${target} ${program})
+  else()
+    # The plan may have counted on this result, so it is made again if the result goes.
+    file(GLOB result CONFIGURE_DEPENDS "${folder}/result.json")
   endif()
   if(where STREQUAL cpu)
     add_dependencies(${target} litcuda_cpu_device)

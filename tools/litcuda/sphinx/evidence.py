@@ -23,8 +23,7 @@ class Evidence:
 
     @property
     def record(self) -> Result | None:
-        fresh = self.stored and self.stored.fingerprint == self.job.fingerprint
-        return self.stored if fresh else None
+        return self.stored if self.job.matches(self.stored) else None
 
     @property
     def prefers_this_run(self) -> bool:

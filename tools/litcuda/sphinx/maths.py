@@ -36,7 +36,7 @@ def add_font(app: Sphinx, _page: str, _template: str, context: dict[str, Any], _
 
 
 def _write_subset(font: Path, served: Path) -> None:
-    logging.getLogger("fontTools").setLevel(logging.WARNING)  # a Pygments style turns INFO on
+    logging.getLogger("fontTools").setLevel(logging.ERROR)  # or it lists each table that it drops
     options = subset.Options(flavor="woff", hinting=False, name_IDs=["*"])  # with the licence
     subsetter = subset.Subsetter(options)
     subsetter.populate(unicodes=subset.parse_unicodes(CHARACTERS))
