@@ -11,7 +11,7 @@ from pathlib import Path
 from litcuda.errors import LitCudaError
 from litcuda.files import write_if_changed
 from litcuda.fingerprint import digest
-from litcuda.process import LIBC, call
+from litcuda.process import LIBC
 from litcuda.toolkit import find_program
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
@@ -32,11 +32,7 @@ def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path |
         shutil.rmtree(draft, ignore_errors=True)
         if in_step:
             shutil.copytree(kept, draft)
-    sphinx = [sys.executable, "-m", "sphinx", "-b", "html", "-q", "-W", "--keep-going"]
-    environment = {"LITCUDA_WORK": str(work), "PYTHONDONTWRITEBYTECODE": "1"}
-    paths: list[str | Path] = ["-c", config, "-d", drafts[cache], source, drafts[site]]
-    if call([*sphinx, *paths], env=os.environ | environment):
-        raise LitCudaError("Sphinx found the problems above")
+    _run_sphinx(work, ["-c", config, "-d", drafts[cache], source, drafts[site]])
     _write_depfile(work, site / "results.json")
     (drafts[site] / "results.json").touch()  # its time tells Ninja and `serve` of this build
     stamp.unlink(missing_ok=True)
@@ -49,6 +45,18 @@ def _identity(config: Path, site: Path) -> str:
     """Of the code that makes pages, whose changes Sphinx does not notice."""
     code = [*sorted(Path(__file__).parent.rglob("*.py")), *sorted(config.glob("*.py"))]
     return digest(bytes(site) + b"".join(map(Path.read_bytes, code)))
+
+
+def _run_sphinx(work: Path, arguments: list[str | Path]) -> None:
+    """In this process, so that the extension is this copy of litcuda, installed or not."""
+    try:
+        from sphinx.cmd.build import build_main  # `record` must work without it
+    except ImportError as error:
+        raise LitCudaError(f"{error}; install litcuda with pip, which brings Sphinx") from None
+    os.environ["LITCUDA_WORK"] = str(work)
+    sys.dont_write_bytecode = True  # for the modules beside conf.py
+    if build_main(["-b", "html", "-q", "-W", "--keep-going", *map(str, arguments)]):
+        raise LitCudaError("Sphinx found the problems above")
 
 
 def _run_doxygen(doxyfile: Path, output: Path) -> None:
