@@ -13,7 +13,7 @@
 //
 // A fast Fourier transform, or FFT, gets all $n$ bins in about $n \, \log \, n$ operations, and
 // cuFFT is NVIDIA's library of them. The calls are few. What goes wrong is nearly always the size
-// or the layout of an array, so that is what this lesson dwells on. It ends by cleaning this
+// or the layout of an array, so that is what this lesson dwells on. On the way it cleans this
 // picture:
 //
 // ```{picture} striped
@@ -40,17 +40,17 @@
 // ## A complex transform
 //
 // Every transform takes two steps. A *plan* fixes the size and the kind, picks the kernels and
-// allocates their work space. *Executing* it queues those kernels on arrays in device memory.
-// `C2C` means complex to complex, in `float`, and a `cufftComplex` has its real part in `x` and its
-// imaginary part in `y`. Giving one array as both input and output transforms it *in place*. Link
-// the program with `-lcufft`.
+// allocates their scratch memory, the *work area*. *Executing* it queues those kernels on arrays in
+// device memory. `C2C` means complex to complex, in `float`, and a `cufftComplex` has its real part
+// in `x` and its imaginary part in `y`. Giving one array as both input and output transforms it *in
+// place*. cuFFT has error codes of its own, hence `CUFFT_CHECK`. Link the program with `-lcufft`.
 
 // `direction` is CUFFT_FORWARD or CUFFT_INVERSE.
 void transform_in_place(cufftComplex* values, int n, int direction) {
   cufftHandle plan;
   CUFFT_CHECK(cufftPlan1d(&plan, n, CUFFT_C2C, 1));
   CUFFT_CHECK(cufftExecC2C(plan, values, values, direction));
-  CUDA_CHECK(cudaDeviceSynchronize());  // the kernels use the plan's work space
+  CUDA_CHECK(cudaDeviceSynchronize());  // the kernels use the plan's work area
   CUFFT_CHECK(cufftDestroy(plan));
 }
 
@@ -63,7 +63,7 @@ void transform_in_place(cufftComplex* values, int n, int direction) {
 //
 // A plan often takes longer to make than to execute, so [keep it](time_stepping.cu) if you
 // transform more than once. From here on `lc::FftPlan` owns the handle, and `cufftMakePlan1d` or
-// `cufftMakePlan2d` fills it in.
+// `cufftMakePlan2d` fills it in and reports the size of the work area.
 //
 // ## Real input, in batches
 //
@@ -74,10 +74,10 @@ void transform_in_place(cufftComplex* values, int n, int direction) {
 //
 // ```{diagram} cufft_basics_layout
 // :alt: Eight floats become five complex bins, which take the room of ten floats.
-// Eight real samples give five bins. Those need the room of ten floats, which will matter in place.
+// Eight real samples give five bins. In place, the samples need two floats of padding to make room.
 // ```
 //
-// One short transform leaves most of a GPU idle. The last size in a plan is a *batch*: that many
+// One short transform leaves most of a GPU idle. The number after the kind is a *batch*: that many
 // signals, one after the other in memory, all done by one call. For other arrangements, such as the
 // columns of a matrix, `cufftMakePlanMany` takes strides.
 
@@ -100,18 +100,18 @@ lc::DeviceBuffer<cufftComplex> real_spectra(lc::DeviceBuffer<float>& signals, in
 // ```{chart} spectrum
 // :x: Hertz
 // :y: Amplitude
-// Three tones in noise that is as loud as the strongest of them.
+// Three tones in noise. The noise is about as loud as the strongest, but is spread over every bin.
 // ```
 //
 // ## Two dimensions, in place
 //
-// A 2D plan takes its sizes **slowest first**: for an image stored row by row, the height and then
-// the width. A real transform halves only the last, so it gives `height` rows of `width / 2 + 1`
-// bins. Along a row, the frequency runs from 0 upwards. Down a column it does too as far as the
-// middle, and then continues from the most negative.
+// A 2D plan takes its sizes **slowest-changing index first**: for an image stored row by row, the
+// height and then the width. A real transform halves only the last, so it gives `height` rows of
+// `width / 2 + 1` bins. Along a row, the frequency runs from 0 upwards. Down a column it does too
+// as far as the middle, and then continues from the most negative.
 //
-// To filter an image, transform it, multiply each bin by a gain, and transform back. The same
-// kernel can do the normalising.
+// To filter an image, transform it, multiply each bin by a gain, and transform back. The kernel
+// that multiplies can also normalise.
 
 template <class Gain>
 __global__ void apply_gain(cufftComplex* bins, int width, int height, Gain gain) {
@@ -182,8 +182,8 @@ std::vector<float> filter(std::vector<float> image, int width, int height, Gain 
 //
 // cuFFT takes any length, but an FFT gets its speed by splitting the length into factors. Products
 // of 2, 3, 5 and 7 are fast. A large prime factor forces a detour through longer transforms. If you
-// are free to choose a grid, or to pad with zeros as in a convolution, round up with this. Padding
-// changes the frequencies of the bins, so it is not the same transform.
+// are free to choose the length, or to pad with zeros as in a convolution, round it up with this
+// function. Padding changes the frequencies of the bins, so it is not the same transform.
 
 // The first length from n upwards that has no prime factor above 7. n must be positive.
 int next_fast_length(int n) {
@@ -369,12 +369,11 @@ int main(int argc, char** argv) {
 }
 
 // %%
-// Here are batches of {value}`batch:,.0f` complex transforms, at a power of two, at a prime just
-// above it, and at the fast length after that:
-//
 // ```{chart} lengths
 // :x: Milliseconds (lower is better)
 // :format: .2f
+// Batches of {value}`batch:,.0f` complex transforms: at a power of two, at a prime just above it,
+// and at the next fast length.
 // ```
 //
 // ```{output} lengths

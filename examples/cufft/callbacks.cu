@@ -20,8 +20,8 @@
 // Each arrow is a trip through device memory. The array of windowed samples disappears.
 // ```
 //
-// cuFFT compiles callbacks into its own kernels when it makes a plan, so this lesson needs a real
-// GPU. It is written for CUDA 13.
+// cuFFT compiles callbacks into its own kernels when it makes a plan, which the CPU device cannot
+// do. This lesson needs a real GPU, and is written for CUDA 13.
 
 // %% [fold] Includes
 
@@ -116,9 +116,10 @@ class SeparateSpectra {
 // %%
 // ## The two callbacks
 //
-// cuFFT fixes their signatures. Each gets the array that you passed to `cufftExecR2C`, an `offset`
-// into it, and a pointer of your choosing, here the window. The last argument is for shared memory,
-// which these do not use. The load returns the element, and the store must write it.
+// cuFFT fixes their signatures. The load gets the input array of `cufftExecR2C`, and the store its
+// output array. Each also gets an `offset` into that array, and a pointer of your choosing, here
+// the window. The last argument is for shared memory, which these do not use. The load returns the
+// element, and the store must write it.
 //
 // - `offset` counts elements from the start of the **whole batch**, not of the frame. On the way in
 //   a frame has `length` real elements, and on the way out `length / 2 + 1` complex ones.
@@ -145,8 +146,8 @@ __device__ void store_scaled(void* bins, unsigned long long offset, float2 bin, 
 //
 // Calling a function through a pointer for every element would be slow. So cuFFT takes callbacks
 // half compiled, in a form called LTO-IR, and inlines them into its kernels by *link-time
-// optimisation*. NVRTC, the CUDA compiler as a library, makes that form when given `-dlto`. Link
-// the program with `-lnvrtc`.
+// optimisation*. NVRTC, the CUDA compiler as a library, makes that form when given `-dlto`, and
+// `-rdc=true` lets it be linked with other device code. Link the program with `-lnvrtc`.
 
 void check_nvrtc(nvrtcResult status) {
   if (status != NVRTC_SUCCESS) lc::fail("NVRTC failed: %s", nvrtcGetErrorString(status));
@@ -315,7 +316,6 @@ int main(int argc, char** argv) {
 // ## Which is faster?
 //
 // Both versions are checked against the definition of the transform, summed in `double` on the CPU.
-// Then they are timed on {value}`frames:,.0f` frames of {value}`length:,.0f` samples.
 //
 // ```{output} checks
 // ```
@@ -324,18 +324,20 @@ int main(int argc, char** argv) {
 // :x: Milliseconds (lower is better)
 // :peer: the transform alone
 // :format: .3f
+// {value}`frames:,.0f` frames of {value}`length:,.0f` samples.
 // ```
+//
+// With fewer trips to memory, the callbacks run at {value}`vs_peer:.2f` times the speed of the
+// separate kernels. They need not match the transform alone, because a plan with callbacks runs
+// different kernels from a plain one, and memory may no longer be what limits it. The gain changes
+// with the length, the card and the release of cuFFT, so keep the separate kernels and measure both
+// at your own size.
+//
+// Compiling and linking also make the plan slower to set up, so callbacks suit a plan that is
+// [kept and used thousands of times](time_stepping.cu).
 //
 // ```{output} times
 // ```
-//
-// The callbacks run at {value}`vs_peer:.2f` times the speed of the separate kernels. Compare them
-// with the transform alone to see what they cost: a plan with callbacks runs different kernels from
-// a plain one. Those differ again with the length, the card and the release of cuFFT, so keep the
-// separate kernels and measure both at your own size.
-//
-// There is also a price at the start: compiling and planning took {value}`fused_plan:,.0f` ms.
-// Callbacks suit a plan that is [kept and used thousands of times](time_stepping.cu).
 //
 // You may meet an older kind of callback, set with `cufftXtSetCallback`. It goes through a function
 // pointer and needs cuFFT's static library. The
@@ -346,7 +348,8 @@ int main(int argc, char** argv) {
 //
 // 1. Run with `--length 64`, `--length 1000` and `--length 65536`. Does the same version always
 //    win?
-// 2. Compute the window in `load_windowed` with `cospif`, in place of reading the table.
+// 2. Compute the window in `load_windowed` with `cospif(x)`, which is $\cos(\pi x)$, in place of
+//    reading the table.
 // 3. Most spectrograms want only the power, `bin.x * bin.x + bin.y * bin.y`. Give the store a
 //    pointer to an array of floats and write that there, which halves the bytes stored. cuFFT may
 //    still use its own output array as scratch space, so keep it at full size.

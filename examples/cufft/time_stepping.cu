@@ -6,11 +6,11 @@
 // ---
 // # Time stepping with one plan
 //
-// A spectral solver transforms the same array thousands of times. Before [cuFFT](basics.cu) can
-// transform anything it needs a *plan*, which is slow to make and can hold device memory. Where you
-// make and destroy that plan decides whether the solver is fast, slow, or out of memory an hour
-// into the run. This lesson builds a solver that gets it right, then measures the two usual
-// mistakes.
+// A *spectral* solver steps an equation through time with Fourier transforms, thousands of them on
+// the same array. Before [cuFFT](basics.cu) can transform anything it needs a *plan*, which is slow
+// to make and can hold device memory. Where you make and destroy that plan decides whether the
+// solver is fast, slow, or out of memory an hour into the run. This lesson builds a solver that
+// gets it right, then measures the two usual mistakes.
 //
 // ```{player} waves
 // :alt: Three round blobs overlap in a lattice of bright spots, part, and fall together again.
@@ -26,9 +26,9 @@
 //
 // You need no physics to solve it, because either term alone is easy. Over a time $\Delta t$, the
 // second multiplies each point by $e^{-iV\Delta t}$. The first multiplies each Fourier component,
-// of wave number $k$, by $e^{-ik^2\Delta t/2}$. The *split-step* method lets them take turns, with
-// a transform between the turns. Giving the potential half a step on each side makes the error
-// shrink with $\Delta t^2$.
+// of *wave number* $k$ ($2\pi$ over its wavelength), by $e^{-ik^2\Delta t/2}$. The *split-step*
+// method lets them take turns, with a transform between the turns. Giving the potential half a step
+// on each side makes the error shrink with $\Delta t^2$.
 //
 // ```{diagram} time_stepping_step
 // :alt: Multiply, forward FFT, multiply, inverse FFT, multiply. Both transforms use the same plan.
@@ -56,7 +56,7 @@
 // transform treats it as periodic: what leaves on the right comes back on the left.
 //
 // Along each axis, a transform's output starts with the constant term, goes up through the positive
-// wave numbers, and then jumps to the most negative. `wave_number` undoes that order.
+// wave numbers, and then jumps to the most negative. `wave_number` gives the one at index `i`.
 
 constexpr double pi = 3.14159265358979323846;
 using Field = std::vector<std::complex<double>>;
@@ -73,8 +73,7 @@ struct Grid {
 // ## The only kernel
 //
 // The factors are the same in every step, so the solver computes them once and keeps them in
-// tables. All three multiplications are then the same kernel. cuFFT's complex types are pairs with
-// the real part in `x` and the imaginary part in `y`.
+// tables. All three multiplications are then the same kernel.
 
 template <class Complex>
 __global__ void multiply(Complex* field, const Complex* factors, size_t count) {
@@ -92,13 +91,9 @@ __global__ void multiply(Complex* field, const Complex* factors, size_t count) {
 // is therefore enough. `lc::FftPlan` calls `cufftCreate` when it is made and `cufftDestroy` when it
 // goes out of scope, so the plan lives exactly as long as the solver.
 //
-// Three details of cuFFT are easy to get wrong:
-//
-// - Sizes are given slowest first. For an array stored row by row, that is `ny` and then `nx`.
-// - Transforms are not normalised: forward and back multiplies the field by `nx * ny`. Dividing
-//   the table of factors by that number corrects it without another pass over the field.
-// - Each precision has its own names: `C2C` for `float`, and `Z2Z` for `double`. The plan and the
-//   call must agree.
+// As [before](basics.cu), the plan takes `ny` and then `nx`, and forward and back multiplies the
+// field by `nx * ny`. Dividing one table of factors by that number corrects it without another pass
+// over the field. The plan and the call must agree on `C2C` for `float`, or `Z2Z` for `double`.
 //
 // `step` allocates nothing, copies nothing and waits for nothing. It queues its work on the default
 // stream, where each piece starts after the one before has finished, and returns. The host waits
@@ -282,22 +277,21 @@ void film_one_period() {
 }
 
 // %%
-// Here the solver covers the same stretch of time in more and more steps:
-//
 // ```{chart} error
 // :x: Steps
-// :y: Largest error, relative to the largest value
+// :y: Largest relative error
 // :log: xy
+// The same stretch of time in more and more steps. Errors are relative to the largest value.
 // ```
 //
 // ```{output} errors
 // ```
 //
-// In `double`, twice the steps give a quarter of the error, as the method promises. That slope is a
-// sharper test than any one tolerance. In `float`, the error follows the same line and then turns
-// upward. Each step multiplies by the same slightly rounded factors, so the rounding errors add up
-// instead of cancelling, and past some point more steps make the answer worse. Find that point for
-// your own problem before you settle on `float`.
+// In `double`, twice the steps over the same time give a quarter of the error, as the method
+// promises. That slope is a sharper test than any one tolerance. In `float`, the error follows the
+// same line and then turns upward. Each step multiplies by the same slightly rounded factors, so
+// the rounding errors add up instead of cancelling, and past some point more steps make the answer
+// worse. Find that point for your own problem before you settle on `float`.
 //
 // ## Three ways to treat a plan
 //
@@ -385,27 +379,26 @@ int main(int argc, char** argv) {
 // ```{chart} step_time
 // :x: Milliseconds a step (lower is better)
 // :format: .3f
-// The last bar repeats the leak on a grid of 1024 points a side, for a reason that follows.
+// The grid has {value}`size:.0f` points a side. The last bar repeats the leak with 1024.
 // ```
 //
-// On a grid of {value}`size:.0f` points a side, a step takes {value}`step_time/kept:.3f` ms with
-// the plan kept and {value}`step_time/remade each step:.3f` ms with the plan remade. The transforms
-// are the same; the difference is set-up, during which the GPU has nothing to do.
+// Both mistakes run the same transforms as the kept plan. Their extra time is set-up, during which
+// the GPU has nothing to do.
 //
 // ```{chart} memory
 // :x: Step
 // :y: Growth in device memory (MB)
-// Read with `cudaMemGetInfo` after each step. Plans that are kept or destroyed add nothing, so
-// their lines lie along the bottom.
+// Read with `cudaMemGetInfo` after each step. Plans that are kept or destroyed add nothing. Lines
+// at or near zero hide one another.
 // ```
 //
 // ```{output} plans
 // ```
 //
-// Each forgotten plan costs {value}`growth, never destroyed:.1f` MB here. On a grid of 1024 points
-// a side, the same mistake costs {value}`growth, never destroyed, 1024:.2f` MB. Whether a plan
-// needs a work area depends on the size, the card and the version of cuFFT, so a leak can hide for
-// years and appear when someone changes the grid.
+// A forgotten plan holds on to its work area, and whether it has one depends on the size, the card
+// and the version of cuFFT. Each costs {value}`growth, never destroyed:.1f` MB on our grid, and
+// {value}`growth, never destroyed, 1024:.2f` MB with 1024 points a side. So a leak can hide for
+// years, and appear when someone changes the grid.
 //
 // The experiment stops in time, but a real run goes on until some allocation fails. That may be a
 // plan, with `CUFFT_ALLOC_FAILED` or `CUFFT_INTERNAL_ERROR`, or an innocent `cudaMalloc` far from

@@ -111,7 +111,8 @@ struct AllPairs {
 // ## The grid
 //
 // Cut the box into cells one diameter wide, and file each ball under the cell that holds its
-// centre. Whatever touches a ball is then in its own cell or one of the eight around it.
+// centre. Whatever touches a ball is then in its own cell or one of the eight around it. (This grid
+// divides space, and has nothing to do with a launch's grid of blocks.)
 //
 // ```{diagram} collisions_grid
 // :alt: Balls on a grid. Nine cells around one ball are shaded, and one cell's list is drawn.
@@ -187,13 +188,13 @@ struct Box {
 // :peer: grid, CPU threads
 // ```
 //
-// With few balls, the time of the grid is mostly that of starting its kernels. With a million, a
-// step takes {value}`grid_ms:.2f` ms, which is {value}`vs_peer:,.0f` times as fast as the same grid
-// on {value}`cpu_threads:.0f` CPU threads. At {value}`most_pairs:,.0f` balls, trying all pairs
-// already takes {value}`grid_gain:,.0f` times as long as the grid. No tuning would close that gap.
-// The chart even flatters all pairs: until there are balls enough to fill the card, more balls put
-// more of it to work, which hides one factor of $n$. After that, twice the balls take four times as
-// long.
+// With few balls, the time of the grid is mostly that of starting its kernels. With a million, it
+// is {value}`vs_peer:,.0f` times as fast as the same grid on {value}`cpu_threads:.0f` CPU threads.
+//
+// The grid looks at about nine balls for each. `AllPairs` looks at every one, and at the largest
+// size that we give it, takes {value}`grid_gain:,.0f` times as long. At first its time grows only
+// as $n$, because more balls put more of the card to work. Once the card is full, twice the balls
+// take four times as long.
 //
 // The order within a list depends on which thread got there first. The contacts are always the
 // same, but their forces are added in a different order, so they round differently, and two runs of

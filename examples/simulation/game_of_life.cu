@@ -87,16 +87,17 @@ void step_bytes(Board<uint8_t>& board) { board.step(life_bytes, {128, 2}, {128, 
 // ## A shared tile
 //
 // That kernel loads every cell nine times. Instead, a block can load a tile into shared memory
-// once, as in [transposing](../memory/transpose.cu). The cells at the tile's edge need neighbours
-// too, so it has a border, the **halo**, which is read but not updated.
+// once, as in the [blur](../images/blur.cu). The cells at the tile's edge need neighbours too, so
+// it has a border, the **halo**, which is read but not updated.
 //
 // ```{diagram} life_halo
 // :alt: A tile in the corner of a board. Its halo wraps round to the opposite edges.
 // A tile in a corner takes part of its halo from the far sides of the board.
 // ```
 //
-// Each thread loads one column, and then works down it. Squares that lie one above the other share
-// two of their three rows, and in an unrolled loop the compiler sees that and reuses the loads.
+// Each of a block's 128 threads loads one column. Two of those are halo, and the other 126 threads
+// then work down their own. Squares that lie one above the other share two of their three rows, and
+// in an unrolled loop the compiler sees that and reuses the loads.
 
 constexpr int tile_width = 126, tile_height = 8;
 
@@ -186,16 +187,18 @@ void step_bits(Board<uint32_t>& board) { board.step(life_bits, 128, {128 * 32, r
 // :format: ,.0f
 // ```
 //
-// Packing is {value}`vs_peer:.0f` times as fast as our first kernel, and moves
-// {value}`bits_bandwidth:,.0f` GB/s. Choosing how to store the data gained far more than tuning the
-// kernel did.
+// With an eighth of the bytes to move, and 32 cells in every instruction, packing is
+// {value}`vs_peer:.0f` times as fast as our first kernel. It moves {value}`bits_bandwidth:,.0f`
+// GB/s, though the packed board is so small that some of that may come from the
+// [L2 cache](../basics/timing.cu). Choosing how to store the data gains far more than tuning the
+// kernel.
 //
 // ## Your own patterns
 //
 // Collections such as [LifeWiki](https://conwaylife.com/wiki/Run_Length_Encoded) hold patterns as
-// RLE files. After a header, `b` is a dead cell, `o` a live one, `$` ends a row and `!` ends the
-// pattern. A number repeats what follows it. This is Bill Gosper's gun, which fires a *glider*
-// every 30 generations:
+// run-length encoded (RLE) files. After a header, `b` is a dead cell, `o` a live one, `$` ends a
+// row and `!` ends the pattern. A number repeats what follows it. This is Bill Gosper's gun, which
+// fires a *glider*, a shape that travels, every 30 generations:
 
 constexpr char gun_rle[] = R"(x = 36, y = 9, rule = B3/S23
 24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$

@@ -19,9 +19,8 @@
 // The number of darts doubles with each frame, from 16 to 8,192.
 // ```
 //
-// The darts are independent, so the work is easy to share out. The hard part is to give a hundred
-// thousand threads random numbers that do not overlap, and to get the same ones tomorrow, on
-// another card.
+// The darts are independent, so the work is easy to share out. The hard part is to give a million
+// threads random numbers that do not overlap, and to get the same ones tomorrow, on another card.
 
 // %% [fold] Includes
 
@@ -43,7 +42,7 @@
 //
 // **Philox** works differently. It scrambles a 128-bit counter, using the seed as a key, and the
 // result is four random 32-bit numbers. For the next four it adds 1 to the counter. So its state
-// fits in a few registers, and jumping to any place costs no more than one step. It comes with
+// fits in a few registers, and jumping to any place costs about as much as one step. It comes with
 // [cuRAND](https://docs.nvidia.com/cuda/curand/device-api-overview.html), whose functions for
 // kernels are all in a header: there is nothing to link.
 //
@@ -51,21 +50,21 @@
 // same seed never use the same counter, so the rule is: one seed for the experiment, and no
 // sequence shared between threads.
 //
+// If we numbered the sequences by thread and split the darts evenly, a launch with more threads
+// would throw different darts. Instead we cut the experiment into batches of a fixed size, and
+// batch `b` always uses sequence `b`. Threads share out the batches in a grid-stride loop.
+//
 // ```{diagram} monte_carlo_sequences
 // :alt: Six sequences are shared out among two threads, or among three. The total is the same.
 // The darts belong to the sequences. It does not matter which thread throws them.
 // ```
 //
-// If we numbered the sequences by thread and split the darts evenly, a launch with more threads
-// would throw different darts. Instead we cut the experiment into batches of a fixed size, and
-// batch `b` always uses sequence `b`. A thread takes one batch, and comes back for another if there
-// are more batches than threads.
-//
 // ## The kernel
 //
 // A dart is two random integers, which we cut to 31 bits so that the sum of their squares fits in
-// 64. No rounding is involved. When you need real numbers, `curand_uniform4` and `curand_normal4`
-// take the same state.
+// 64. No rounding is involved. `curand_init` jumps to a sequence, and `curand4` returns its next
+// four integers. When you need real numbers, `curand_uniform4` and `curand_normal4` take the same
+// state.
 
 using Count = unsigned long long;  // the 64-bit type that atomicAdd takes
 constexpr Count batch_size = 4096;
@@ -100,16 +99,12 @@ Count count_hits(Count darts, Count seed, int blocks = 4096, int threads = 256) 
 }
 
 // %%
-// Three details matter.
+// Atomic additions to one address have to take turns, as in the
+// [reduction](../patterns/reduction.cu), so each thread counts in a register and calls `atomicAdd`
+// once, at the end.
 //
-// `atomicAdd`, as in the [reduction](../patterns/reduction.cu), adds in one indivisible step. With
-// `*hits += mine`, two threads could read the same old total, and one's darts would be lost. Atomic
-// additions to one address have to take turns, so each thread counts in a register and adds once,
-// at the end.
-//
-// The counts have 64 bits. A 32-bit count wraps round at 4.3 billion, and this card throws
-// {value}`speed/GPU:.0f` billion darts a second. A `float` is worse: at $2^{24}$, adding 1 to it
-// changes nothing.
+// The counts have 64 bits. A 32-bit count wraps round at 4.3 billion, and a GPU throws that many
+// darts in a fraction of a second. A `float` is worse: at $2^{24}$, adding 1 to it changes nothing.
 //
 // The counts are also integers, whose sum does not depend on the order of adding. Together with the
 // fixed batches, that makes the answer the same to the last dart for any launch:
@@ -140,19 +135,18 @@ double sigma(Count darts) { return std::sqrt(pi * (4 - pi) / darts); }
 // Three experiments wander inside a band that narrows as $1/\sqrt{n}$.
 // ```
 //
-// Logarithmic axes let us follow one of them much further. The sharp dips are luck: the estimate
-// happened to be crossing $\pi$.
-//
 // ```{chart} convergence
 // :x: Darts
 // :y: Size of the error
 // :log: xy
 // :peer: 2σ
+// The first experiment, followed much further. The sharp dips are luck: the estimate happened to be
+// crossing $\pi$.
 // ```
 //
 // Each further digit costs a hundred times as many darts. That is why Monte Carlo methods are run
-// on GPUs, and also why a GPU buys only a digit or so. Ours is {value}`vs_peer:,.0f` times as fast
-// as a plain C++ Philox on {value}`cpu_threads:.0f` CPU threads, which throws the same darts.
+// on GPUs, and also why a GPU buys only a digit or so. Our kernel is {value}`vs_peer:,.0f` times as
+// fast as a plain C++ Philox on {value}`cpu_threads:.0f` CPU threads, which throws the same darts.
 //
 // ```{chart} speed
 // :x: Billions of darts a second
@@ -162,10 +156,11 @@ double sigma(Count darts) { return std::sqrt(pi * (4 - pi) / darts); }
 //
 // ## Testing a random program
 //
-// "Close to 3.14" is a weak test, and $\sigma$ gives us a better one. With a fixed seed it passes
-// always or fails always, so it is never flaky. Its second half catches the classic bug of threads
-// that share a sequence: their estimate is still centred on $\pi$, but it scatters too widely,
-// because there are fewer different darts than we think.
+// "Close to 3.14" is a weak test, and $\sigma$ gives us a better one. Over many seeds, the errors
+// should centre on zero and spread by about $\sigma$. The seeds are fixed, so the test is never
+// flaky. The spread catches the classic bug of threads that share a sequence: their estimate is
+// still centred on $\pi$, but it scatters too widely, because there are fewer different darts than
+// we think.
 
 void check_statistics(Count darts) {
   constexpr int seeds = 50;

@@ -36,7 +36,7 @@
 //
 // In units where the constant of gravity is 1, the acceleration of body $i$ is
 //
-// $$a_i = \sum_j m_j \frac{x_j - x_i}{(|x_j - x_i|^2 + \varepsilon^2)^{3/2}}.$$
+// $$a_i = \sum_j m_j \frac{x_j - x_i}{({|x_j - x_i|}^2 + \varepsilon^2)^{3/2}}.$$
 //
 // The small *softening* length $\varepsilon$ stops the force from blowing up when two bodies pass
 // close by. It also makes a body's pull on itself zero, where it would have been 0/0, so the loop
@@ -78,7 +78,8 @@ __global__ void gravity_direct(const float4* bodies, int n, float3* acceleration
 //
 // All threads read the same bodies in the same order, so a block can fetch them together. Each
 // thread copies one body into a tile in shared memory, and then each goes through the whole tile.
-// A warp reads one address at a time, which shared memory hands to all its threads at once.
+// All the threads of a warp want the same address, so one read serves them all, with no bank
+// conflict.
 //
 // ```{diagram} particles_tiles
 // :alt: A square table of all pairs. One block owns a band of rows, and crosses it tile by tile.
@@ -113,18 +114,19 @@ void accelerate(const float4* bodies, int n, float3* accelerations) {
 // :x: GFLOP/s, at 20 operations a pair
 // :peer: CPU threads; the card's peak
 // :format: ,.0f
+// The CPU runs the same `add_pull` on all its threads, without vector instructions.
 // ```
 //
 // By custom a pair counts as 20 floating-point operations. On that scale the faster kernel reaches
 // {value}`vs_peer:.0%` of the card's peak. The peak assumes that every instruction is a
-// multiply-add, which is two operations. A pair takes 13 instructions of arithmetic, only six of
-// them multiply-adds, and one load. So on a card such as the H100, where any other instruction
-// displaces a multiply-add, this loop cannot score more than 20/28, or 71%.
+// multiply-add, which is two operations. A pair takes 14 instructions: six multiply-adds, seven
+// more of arithmetic, and a load. On a card such as the H100, where any other instruction displaces
+// a multiply-add, that is the time of 28 operations, so this loop cannot score more than 20/28, or
+// 71%.
 //
-// The CPU's bar is the same `add_pull` on all its threads, without vector instructions.
-//
-// In a kernel like this every instruction counts. That is why the inner loop is unrolled, so that
-// 32 pairs share one test and one jump. It is also why we compile with `--ftz=true`, which treats
+// Tiles can gain only so much, because the direct kernel's loads are nearly all served by a cache.
+// What counts is the number of instructions. That is why the inner loop is unrolled, so that 32
+// pairs share one test and one jump. It is also why we compile with `--ftz=true`, which treats
 // numbers below about $10^{-38}$ as zero: otherwise each `rsqrtf` takes three more instructions to
 // cope with them.
 //
@@ -133,8 +135,7 @@ void accelerate(const float4* bodies, int n, float3* accelerations) {
 // The obvious step, Euler's, moves each body along its velocity and changes the velocity by the old
 // acceleration. It always overshoots the curve of an orbit, so the orbit gains energy on every lap.
 // **Leapfrog** costs the same: *drift* for half a step, let gravity *kick* the velocity from there,
-// and drift for the other half. It is *symplectic*, which in practice means that its error in the
-// energy wobbles and does not build up.
+// and drift for the other half. Its error in the energy wobbles and does not build up.
 
 __global__ void drift(float4* bodies, const float3* velocities, int n, float dt) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
