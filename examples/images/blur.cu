@@ -22,6 +22,8 @@
 // We blur one colour at a time, as a row-major array of floats. Any blur must read the picture and
 // write it, so a plain copy is the speed to aim for.
 
+// %% [fold] Includes
+
 #include <array>
 
 #include "arguments.cuh"
@@ -32,7 +34,9 @@
 #include "sample_image.cuh"
 #include "timer.cuh"
 
-constexpr int radius = 8, taps = 2 * radius + 1;
+// %%
+
+constexpr int radius = 8, taps = 2 * radius + 1;  // a tap is one of the weights along a line
 using Weights = std::array<float, taps>;
 
 // `sigma` is the width of the bell, in pixels. The weights add up to 1, which keeps the brightness.
@@ -49,8 +53,8 @@ Weights gaussian(float sigma) {
 // ## Edges
 //
 // Near an edge, part of the square lies outside the picture. Treating that part as black would
-// darken the border, so we use the nearest pixel that exists. Every kernel reads through this one
-// function, which makes any coordinates safe.
+// darken the border, so we use the nearest pixel that exists. Every kernel reads through `nearest`,
+// which makes any coordinates safe.
 
 struct Plane {  // one colour of a picture, on the device, with fewer than 2^31 pixels
   float* data;
@@ -108,10 +112,10 @@ __global__ void blur_line(Plane in, Plane out, const float* weights) {
 //
 // Separating the passes takes us from {value}`time/square:.2f` ms to {value}`time/separable:.2f`
 // ms. Each pixel is still fetched 17 times in a pass. The cache serves most of those reads, but
-// every one pays for clamping and an address. Instead, let a block copy its tile into shared memory
-// once. The pixels at the tile's rim need neighbours too, so the copy includes a border, called the
-// **halo**. After the barrier there are no edges to think about. The
-// [transpose](../memory/transpose.cu) explains shared memory and barriers.
+// every one pays for the arithmetic in `nearest`. Instead, let a block copy its tile into shared
+// memory once, as in the [transpose](../memory/transpose.cu). The pixels at the tile's rim need
+// neighbours too, so the copy includes a border, called the **halo**. After the barrier there are
+// no edges to think about.
 
 constexpr int tile_side = 32, tile_rows = 4;  // a block is tile_side x tile_rows threads
 
@@ -138,11 +142,11 @@ __global__ void blur_tile(Plane in, Plane out, WeightArray weights) {
 // Half of the loads in that inner loop fetch weights, afresh for every pixel: for all the compiler
 // knows, storing a pixel might change them. A `__constant__` variable lives in a small region,
 // 64 KiB in all, that kernels can only read. It has its own cache, made for the case where all
-// threads of a warp want the same address, and an arithmetic instruction can take its operand from
-// there with no separate load. The host fills it with `cudaMemcpyToSymbol`.
+// threads of a warp want the same address, and on most cards an arithmetic instruction can take its
+// operand from there with no separate load. The host fills it with `cudaMemcpyToSymbol`.
 //
 // `blur_tile` accepts anything that can be indexed, so we pass it a `ConstantWeights` in place of
-// the pointer. The time goes from {value}`time/halo tiles:.2f` ms to
+// the pointer. With half of the loads gone, the time falls from {value}`time/halo tiles:.2f` ms to
 // {value}`time/constant weights:.2f` ms. Kernel arguments are kept in constant memory too, so if
 // launches need different weights at the same time, pass a small struct of them by value.
 
@@ -249,7 +253,7 @@ void blur(Plane in, Plane out, cudaStream_t stream = nullptr) {
 //
 // ## Your own picture
 //
-// The pictures at the top came from this function. To run it on a PNG or JPEG:
+// `blur_image` made the blurred picture at the top. To run it on a PNG or JPEG:
 //
 // ```console
 // $ litcuda run examples/images/blur.cu -- --input photo.jpg --output blurred.png --sigma 2

@@ -13,11 +13,13 @@
 // :alt: Two striped balloons over a mountain lake at dusk.
 // ```
 //
-// We count one colour at a time, so the input is an array of bytes and the output is 256 counters,
-// or **bins**. On a CPU that is `++bins[in[i]]`. What makes it hard on a GPU is that the data
-// decides where each thread writes, and thousands of threads want the same few places. So we time
-// every kernel twice: on noise, where all levels are equally likely, and on a picture of one
+// We count red, green and blue separately, so the input is an array of bytes and the output is 256
+// counters, or **bins**. On a CPU that is `++bins[in[i]]`. What makes it hard on a GPU is that the
+// data decides where each thread writes, and thousands of threads want the same few places. So we
+// time every kernel twice: on noise, where all levels are equally likely, and on a picture of one
 // colour, where every thread wants the same bin. Photos lie in between.
+
+// %% [fold] Includes
 
 #include <array>
 #include <cub/device/device_histogram.cuh>
@@ -32,14 +34,14 @@
 #include "sample_image.cuh"
 #include "timer.cuh"
 
-constexpr int levels = 256;
-constexpr int block_size = 512;
-
 // %%
 // ## Atomics in global memory
 //
 // Two threads may hit one bin at the same moment, so the increment must be atomic, as in the
 // [reduction](../patterns/reduction.cu). Every kernel here adds to `bins`, which must start at 0.
+
+constexpr int levels = 256;
+constexpr int block_size = 512;
 
 __global__ void count_global(const uint8_t* in, size_t n, unsigned* bins) {
   const size_t threads = size_t{gridDim.x} * block_size;
@@ -49,8 +51,8 @@ __global__ void count_global(const uint8_t* in, size_t n, unsigned* bins) {
 
 // %%
 // Global atomics are carried out in the L2 cache, which all multiprocessors share, and those on one
-// address take turns. The whole card queues at 256 counters and gets through
-// {value}`noise/global atomics:.1f` GB/s. With one colour there is one queue, and it manages
+// address take turns. Even on noise, the whole card crowds onto 1 KiB of that cache, and gets
+// through {value}`noise/global atomics:.1f` GB/s. On one colour it manages
 // {value}`one_colour/global atomics:.1f` GB/s.
 //
 // ## Private bins for each block
@@ -74,9 +76,9 @@ __global__ void count_shared(const uint8_t* in, size_t n, unsigned* bins) {
 // %%
 // ## Sixteen bytes at a time
 //
-// Now the loads are the limit: a whole warp asks for only 32 bytes, and then waits. A `uint4` is
-// four 32-bit words, so it brings a thread 16 pixels at once. It must lie at a multiple of 16
-// bytes. The second loop takes the last few bytes, or all of them if the array is not aligned.
+// Now the loads are the limit: a whole warp asks for only 32 bytes, and then waits. A vector load
+// of a `uint4`, four 32-bit words, brings a thread 16 pixels at once. The second loop takes the
+// last few bytes, or all of them if the array does not start at a multiple of 16.
 
 // Calls `visit(byte)` for this thread's share of the array.
 template <class Visit>
@@ -172,6 +174,8 @@ void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuff
 }
 
 // %%
+// ## Results
+//
 // ```{chart} noise
 // :x: GB/s on noise
 // :peer: CUB
@@ -186,18 +190,13 @@ void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuff
 // hardly depends on the picture. It can afford 32 copies because it handles just one case, 256
 // bins. With thousands of bins they would not fit.
 //
-// ```{output} speed
-// ```
-//
 // ## A use: equalising a picture
-//
-// Here is the histogram of the picture at the top of the page.
 //
 // ```{interactive-chart} colours
 // :x: level
 // :y: pixels
 //
-// The picture is dark, so most of its pixels are on the left.
+// The histogram of the picture at the top of the page. It is dark, so most pixels are on the left.
 // ```
 //
 // **Equalising** spreads crowded levels apart. It replaces each level by its rank: a level that is
@@ -346,6 +345,11 @@ int main(int argc, char** argv) {
 }
 
 // %%
+// Global atomics are so slow that the benchmark gives them a sixteenth of the array.
+//
+// ```{output} speed
+// ```
+//
 // ```{output} checks
 // ```
 //

@@ -85,7 +85,7 @@ void render(View view, float* device_times, dim3 block = dim3(8, 8)) {
 //
 // Escape is certain once $|z|$ passes 2, so why wait for 256, and what are the logarithms for? A
 // count of steps is a whole number, and whole numbers paint bands. But far from the origin $c$
-// hardly matters: each step squares $|z|$, which adds exactly 1 to $\log_2 \log_2 |z|$. So that
+// hardly matters: each step squares $|z|$, which adds exactly 1 to $\log_2 \log_2 {|z|}$. So that
 // quantity tells us by what fraction of a step $z$ overshot the limit, and we take the fraction off
 // the count. The 16 is $\log_2 256^2$.
 //
@@ -99,7 +99,7 @@ void render(View view, float* device_times, dim3 block = dim3(8, 8)) {
 // The 32 threads of a warp, its **lanes**, are given each instruction together. When they disagree
 // about a branch, the warp runs one side with the other lanes switched off, and then the other
 // side. This is **divergence**. In a loop, it means that a lane which has finished sits idle until
-// the slowest lane of its warp is done. It never changes the answer, only the time.
+// the slowest lane of its warp is done. In a correct program, that costs only time.
 //
 // ```{diagram} mandelbrot_lanes
 // :alt: Two warps of eight lanes. In one, a single long lane keeps seven short ones waiting.
@@ -133,7 +133,7 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 // ```{chart} divergence
 // :x: Billions of useful steps a second
 // :peer: no divergence
-// :format: .0f
+// :format: ,.0f
 // ```
 //
 // Strips reach {value}`speed_strips:.0%` of the speed without divergence, and patches
@@ -146,7 +146,7 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 //
 // A `float` has 24 significant bits, so between 0.5 and 1 its values lie $2^{-24}$ apart, about
 // $6 \times 10^{-8}$. Once pixels are closer than that, neighbours round to the same $c$ and the
-// picture breaks into blocks.
+// picture breaks into rectangles.
 //
 // ```{picture} precision
 // :alt: The same spirals twice: as coarse rectangles, then in fine detail.
@@ -154,14 +154,14 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 // ```
 //
 // The 53 bits of a `double` allow about 500 million times more zoom. Its price depends on the card.
-// Those made for computing centres, such as the A100 and H100, do `double` arithmetic at half the
-// rate of `float`; most others do it at 1/32 or 1/64. Counting and branching cost the same in both,
-// and on this card our kernel takes {value}`double_cost:.1f` times as long in `double`.
+// A few, such as the A100, H100 and H200, do `double` arithmetic at half the rate of `float`; most
+// others do it at 1/32 or 1/64. Counting and branching cost the same in both, and on this card our
+// kernel takes {value}`double_cost:.1f` times as long in `double`.
 //
 // ```{chart} speed
 // :x: Billions of steps a second, on the whole set
 // :peer: CPU threads, double
-// :format: .1f
+// :format: ,.1f
 // ```
 //
 // In `double`, the GPU is {value}`vs_peer:,.0f` times as fast as the same function on
@@ -356,7 +356,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // 1. Explore. `--only-view --real -0.7746806 --imag -0.1374168 --scale 1e-4` writes another
-//    `view.ppm`; `--width` and `--height` set its size. If black blobs hide the detail, raise
+//    `view.ppm`; `--width` and `--height` set its size. If dark blobs hide the detail, raise
 //    `--steps`.
 // 2. Make divergence as bad as you can, by giving thread `i` the pixel `i * 1000003ull % pixels`.
 //    Predict the speed from the mean and the largest escape time.

@@ -41,7 +41,8 @@ __host__ __device__ Vec cross(Vec a, Vec b) {
 //
 // The scene is some spheres above a floor at $y = 0$, lit by a distant sun. A **ray** is the set of
 // points $o + t\,d$ for $t > 0$, with an origin $o$ and a direction $d$ of length 1. The camera
-// imagines the picture as a window one unit in front of the eye.
+// imagines the picture as a window one unit in front of the eye. Points, directions and colours are
+// each a `Vec`: CUDA's `float3`, with the operators folded away above.
 //
 // ```{diagram} ray_tracing_rays
 // :alt: A ray goes from the eye through a pixel to the floor. A second, to the sun, meets a sphere.
@@ -240,7 +241,9 @@ void render(Frame frame, lc::Rgb* device_image) {
 // %%
 // The catch is that different addresses in one warp are served one after another. That happens here
 // only at `scene.spheres[hit.sphere]`, once for each hit. A table that every thread indexes in its
-// own way belongs in ordinary memory.
+// own way belongs in global memory.
+//
+// ## Results
 //
 // ```{chart} speed
 // :x: Millions of camera rays a second
@@ -248,7 +251,7 @@ void render(Frame frame, lc::Rgb* device_image) {
 // :format: ,.0f
 // ```
 //
-// A picture of 1920 by 1080 pixels, with 4 rays in each, takes {value}`frame_ms:.1f` ms. That is
+// A picture of 1920 by 1080 pixels, with 4 rays in each, takes {value}`frame_ms:.2f` ms. That is
 // {value}`vs_peer:,.0f` times as fast as the same code on {value}`cpu_threads:.0f` CPU threads.
 //
 // Trying every object is fine for a few dozen. For millions of triangles, real renderers sort them
@@ -415,7 +418,7 @@ int main(int argc, char** argv) {
 //
 // ## Things to try
 //
-// 1. Change `__constant__` to `__device__`, which puts the scene in ordinary memory, and time it.
+// 1. Change `__constant__` to `__device__`, which puts the scene in global memory, and time it.
 //    That memory has a cache too, so measure before you assume a gain.
 // 2. Add a highlight: brighten a point where the reflected ray heads almost straight for the sun.
 // 3. Give the sun a size: aim each of a pixel's shadow rays at a slightly different part of it.

@@ -145,9 +145,9 @@ void shrink_fused(const uchar4* large, uchar4* small, int width, int height) {
 //
 // ## Into a library
 //
-// Most algorithms of CUB and Thrust take iterators in place of arrays. This adds up the light in an
-// image, with no array of light ever stored. cuBLAS accepts only pointers, and cuFFT has
-// [callbacks](../cufft/callbacks.cu) instead.
+// Most algorithms of CUB and Thrust take iterators in place of arrays. (cuBLAS accepts only
+// pointers, and the Fourier transforms of cuFFT have [callbacks](../cufft/callbacks.cu) instead.)
+// This adds up the green light in an image, with no array of light ever stored.
 
 struct GreenLight {
   __host__ __device__ uint64_t operator()(uchar4 p) const { return p.y * p.y; }
@@ -266,8 +266,8 @@ int main(int argc, char** argv) {
 // ```
 //
 // Fusing both ends is {value}`vs_peer:.1f` times as fast, and frees {value}`megabytes_saved:,.0f`
-// MB. The arithmetic is the same in all four, and the times follow the bytes moved. Each array that
-// disappears was written once and read once, so the larger end is the one to fuse first.
+// MB. The arithmetic is the same in all four, and the times roughly follow the bytes moved. Each
+// array that disappears was written once and read once, so the larger end is the one to fuse first.
 //
 // ## When not to fuse
 //

@@ -1,6 +1,6 @@
 // %%
 // ---
-// summary: Match cuBLAS on an H100, with a copy engine and tensor cores that work unattended.
+// summary: Match cuBLAS on an H100, with tile copies and tensor cores that work unattended.
 // order: 60
 // prerequisites: [patterns/tensor_cores]
 // needs: [gpu, sm_90a]
@@ -9,9 +9,10 @@
 //
 // In the [previous lesson](tensor_cores.cu) the threads carried everything to the tensor cores:
 // they worked out an address for every 16 bytes, and loaded every fragment into registers. The
-// tensor cores of Hopper cards, such as the H100, are too fast to be fed like that. So each
-// multiprocessor has a copy engine for whole tiles, and can multiply straight from shared memory.
-// Both run in the background, and the threads do little but tell them when to start.
+// tensor cores of Hopper cards, such as the H100 and H200, are too fast to be fed like that. So
+// each multiprocessor has a unit that copies whole tiles (TMA), and an instruction that multiplies
+// straight from shared memory (`wgmma`). Both run in the background, and the threads do little but
+// tell them when to start.
 //
 // ```{diagram} hopper_matmul_ring
 // :alt: A producer has TMA fill a ring of four stages, and two consumers empty them with wgmma.
@@ -21,6 +22,8 @@
 //
 // The task is again $C = AB^T$ in bf16. The code runs on compute capability 9.0 and nothing else,
 // older or newer, and must be compiled with `-gencode=arch=compute_90a,code=sm_90a`.
+
+// %% [fold] Includes
 
 #include <cuda.h>
 #include <cuda_bf16.h>
@@ -34,6 +37,8 @@
 #include "expect.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
 
 using bf16 = __nv_bfloat16;
 using Sums = float[128];  // one thread's share of a tile
@@ -49,7 +54,7 @@ constexpr int tile_rows = 128, tile_columns = 256, depth = 64;
 constexpr int stages = 4, consumer_warps = 8, consumers = 32 * consumer_warps;
 
 // %%
-// ## The copy engine
+// ## Copying whole tiles
 //
 // The *Tensor Memory Accelerator*, TMA, copies a rectangular *box* of a matrix to or from shared
 // memory. It applies the swizzle that we wrote by hand in the previous lesson. Beyond the edges of
@@ -96,7 +101,8 @@ struct Product {
 // A copy reports to an *mbarrier*, a counter in shared memory. Unlike `__syncthreads`, it separates
 // arriving from waiting, and it can count bytes. When the set number of threads have arrived and
 // the bytes that they announced have landed, one *phase* is complete and the next begins. A thread
-// waits for a phase by saying whether its number is even or odd.
+// waits for a phase by saying whether that phase's number is even or odd. In the `asm` statements,
+// `l` marks a 64-bit register and `n` a constant.
 
 __device__ unsigned shared_address(const void* at) { return __cvta_generic_to_shared(at); }
 
@@ -319,7 +325,8 @@ __global__ void __launch_bounds__(consumers + 32) specialised(const __grid_const
 }
 
 // %%
-// With one block for each tile, this runs at {value}`speed/specialised:.0f` TFLOP/s.
+// With the two jobs overlapped, and one block for each tile, this runs at
+// {value}`speed/specialised:.0f` TFLOP/s.
 //
 // ## Blocks that stay
 //

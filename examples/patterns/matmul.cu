@@ -19,6 +19,8 @@
 // product has enough of them, because each input is used thousands of times. But a kernel must keep
 // a value close by while it reuses it: first in shared memory, then in registers.
 
+// %% [fold] Includes
+
 #include <cstdint>
 #include <functional>
 
@@ -28,6 +30,8 @@
 #include "expect.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
 
 // Three row-major matrices in device memory: c (m x n) = a (m x k) times b (k x n).
 struct Product {
@@ -42,7 +46,7 @@ struct Product {
 // These two kernels differ only in which thread gets which element. The 32 threads of a warp have
 // consecutive values of `threadIdx.x`. In `naive` they take 32 rows, so each load from $A$ touches
 // 32 distant places. In `coalesced` they take 32 columns: all read the same element of $A$, and
-// [neighbouring elements](../memory/coalescing.cu) of $B$.
+// their loads from $B$ are [neighbours in memory](../memory/coalescing.cu).
 
 __device__ void compute_element(Product p, size_t row, size_t column) {
   if (row >= p.m || column >= p.n) return;
@@ -62,8 +66,8 @@ __global__ void coalesced(Product p) {
 }
 
 // %%
-// The swap takes the rate from {value}`speed/naive:.1f` to {value}`speed/coalesced:.1f` TFLOP/s
-// (trillions of operations a second).
+// Touching fewer sectors takes the rate from {value}`speed/naive:.1f` to
+// {value}`speed/coalesced:.1f` TFLOP/s (trillions of operations a second).
 //
 // ## Tiles in shared memory
 //
@@ -95,7 +99,8 @@ __global__ void shared_tiles(Product p) {
 //
 // Only registers are fast enough, so we repeat the trick one level down. A thread that keeps
 // 16 × 8 sums reads 16 values of $A$ and 8 of $B$, and multiplies each of the first by each of the
-// second. That is 128 multiply-adds for 24 floats, where before it took 256 floats.
+// second. That is 128 multiply-adds for 24 floats, where before it took 256 floats. The block's
+// tile grows to match, and at each step it copies only a thin *slice* of each band.
 //
 // ```{diagram} matmul_registers
 // :alt: A tile of C with one thread's eight patches marked, beside the slices of A and B.
@@ -104,9 +109,9 @@ __global__ void shared_tiles(Product p) {
 // reads four floats with one instruction, and its neighbour reads the next four.
 // ```
 //
-// The block now takes a thin *slice* of each band at each step. The slice of $A$ is stored
-// transposed, so that the values which a thread needs together lie together. Registers have no
-// addresses, so `sums` stays in them only if every index is a constant: hence `#pragma unroll`.
+// The slice of $A$ is stored transposed, so that the values which a thread needs together lie
+// together. Registers have no addresses, so `sums` stays in them only if every index is a constant:
+// hence `#pragma unroll`.
 
 constexpr int tile = 128, depth = 16;  // a slice is tile x depth
 constexpr int thread_rows = 16, thread_columns = 8;
@@ -211,7 +216,8 @@ __global__ void __launch_bounds__(threads, 2) register_tiles(Product p) {
 }
 
 // %%
-// This is the big step: {value}`speed/register tiles:.1f` TFLOP/s.
+// Reading a tenth as many floats from shared memory, it reaches {value}`speed/register tiles:.1f`
+// TFLOP/s.
 //
 // ## Load the next slice while multiplying this one
 //
@@ -246,7 +252,7 @@ dim3 grid_for(Product p, int size) {
   return dim3(lc::ceil_div(p.n, size), lc::ceil_div(p.m, size));
 }
 
-// Any m, n and k from 1 up.
+// Any m, n and k from 1 up, as long as the grid is at most 65535 tiles high.
 void multiply(Product p) {
   const auto kernel = has_whole_tiles(p) ? pipelined<true> : pipelined<false>;
   kernel<<<grid_for(p, tile), dim3(threads_across, threads_down)>>>(p);

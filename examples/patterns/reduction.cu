@@ -20,6 +20,8 @@
 // There is one addition for every four bytes read, so memory sets the speed limit, and we measure
 // each kernel in bytes read a second.
 
+// %% [fold] Includes
+
 #include <cub/device/device_reduce.cuh>
 #include <numeric>
 
@@ -30,14 +32,14 @@
 #include "random.cuh"
 #include "timer.cuh"
 
-constexpr int block_size = 256;
-
 // %%
 // ## One total for all threads
 //
 // If every thread ran `*total += in[i]`, many would read the same old total, and all but one of
 // their additions would be lost. `atomicAdd` reads, adds and writes as one step that no other
 // thread can come between.
+
+constexpr int block_size = 256;
 
 __global__ void sum_atomic(const float* in, size_t n, float* total) {  // *total starts at 0
   const size_t i = size_t{blockIdx.x} * block_size + threadIdx.x;
@@ -47,8 +49,9 @@ __global__ void sum_atomic(const float* in, size_t n, float* total) {  // *total
 // %%
 // This is right, and very slow: atomics on one address take turns, so we have rebuilt the serial
 // loop. It has a second flaw. A float sum is rounded at every step, so `(a + b) + c` need not equal
-// `a + (b + c)`, and the order of the turns can change from launch to launch. Here is one array
-// summed three times, beside the last kernel of this lesson, which always uses the same order:
+// `a + (b + c)`, and on a GPU the order of the turns can change from launch to launch. Here is one
+// array summed three times, beside the last kernel of this lesson, which always uses the same
+// order:
 //
 // ```{output} repeats
 // ```
@@ -151,15 +154,15 @@ __global__ void reduce_shuffle(const float* in, size_t n, float* out, Op op) {
 // %%
 // ## More work for each thread
 //
-// Shuffles take us from {value}`bandwidth/shared tree:,.0f` to
+// With one barrier in place of eight, the rate goes from {value}`bandwidth/shared tree:,.0f` to
 // {value}`bandwidth/warp shuffles:,.0f` GB/s. The larger waste is that a thread loads four bytes,
 // waits hundreds of cycles for them, and then pays for a whole tree. Memory reaches full speed only
 // when many loads are under way at once.
 //
 // So launch fewer blocks, and let each thread first reduce a long share of the array in a register,
-// with the grid-stride loop from [vector addition](../basics/vector_add.cu). It loads a `float4`,
-// 16 bytes in one instruction, which must lie at a multiple of 16 bytes as memory from `cudaMalloc`
-// does. A second loop takes the last few elements, or all of them if the array is not aligned.
+// with the grid-stride loop from [vector addition](../basics/vector_add.cu). As there, a **vector
+// load** fetches a whole `float4`. A second loop takes the last few elements, or all of them if the
+// array does not start at a multiple of 16 bytes.
 
 template <class Op>
 __device__ float thread_reduce(const float* in, size_t n, Op op) {
@@ -241,8 +244,8 @@ class Reducer {
 //
 // [CUB](https://nvidia.github.io/cccl/cub/) comes with the toolkit. Its `DeviceReduce` has `Sum`,
 // `Min`, `Max`, `ArgMin` and more, for any type, and `cub::BlockReduce` does the job of our
-// `block_reduce` inside a kernel of your own. CUB never allocates. Called with a null pointer, it
-// only says how much scratch memory it needs. From Python, use CuPy.
+// `block_reduce` inside a kernel of your own. We supply the scratch memory: called with a null
+// pointer, `Sum` only says how much it needs. From Python, use CuPy.
 
 void sum_with_cub(const float* in, size_t n, float* out, lc::DeviceBuffer<char>& scratch) {
   size_t bytes = 0;
@@ -375,6 +378,8 @@ int main(int argc, char** argv) {
 // ```{chart} bandwidth
 // :x: GB/s
 // :peer: CUB
+//
+// The atomics are so slow that they are timed on a sixteenth of the array.
 // ```
 //
 // The one-pass kernel runs at {value}`vs_peer:.2f` times the speed of CUB. Both do little but wait

@@ -21,6 +21,8 @@
 // The green totals are complete.
 // ```
 
+// %% [fold] Includes
+
 #include <cub/device/device_scan.cuh>
 #include <cuda/atomic>
 #include <numeric>
@@ -32,15 +34,16 @@
 #include "random.cuh"
 #include "timer.cuh"
 
-constexpr int block_size = 256;
-constexpr unsigned all_lanes = 0xffffffff;
-
 // %%
 // ## A warp, then a block
 //
 // In a warp, each row of the picture is one shuffle. `__shfl_up_sync` reads from a lower lane, and
 // `__shfl_sync` from the lane that we name. It is handiest to get back two sums: that of the lanes
-// before this one, known as the **exclusive** scan, and that of all lanes.
+// before this one, and that of all lanes. The first is known as the **exclusive** scan; adding the
+// lane's own value gives the **inclusive** one, as in the picture.
+
+constexpr int block_size = 256;
+constexpr unsigned all_lanes = 0xffffffff;
 
 template <class T>
 struct Sums {
@@ -243,7 +246,7 @@ __device__ T look_back(Post<T>* posts, int tile, T total) {
 // Waiting for another block is dangerous. CUDA may start blocks in any order, and if those that
 // fill the card all wait for one that has not started, they wait for ever. So a block ignores
 // `blockIdx` and draws its tile number from a counter. Every lower number then belongs to a block
-// that is already running.
+// that has already started.
 //
 // A waiting block moves no data, so its multiprocessor needs other blocks to run meanwhile.
 // Blocks share its fixed supply of registers, and `__launch_bounds__` tells the compiler to use few
@@ -281,7 +284,7 @@ void inclusive_scan(const T* in, size_t n, T* out, lc::DeviceBuffer<char>& scrat
 // How far a block walks back depends on timing, so with floats the last digits can differ from run
 // to run. Integer sums never differ.
 //
-// ## A use: stream compaction
+// ## A use: compaction
 //
 // **Compaction** keeps the elements that pass a test, in order and without gaps. Mark each with 1
 // or 0 and scan the marks. The total at a kept element is its place in the output, counting from 1,
@@ -316,8 +319,8 @@ lc::DeviceBuffer<int> keep_positive(const lc::DeviceBuffer<int>& in) {
 //
 // ## In real work: CUB
 //
-// `cub::DeviceScan` uses the same look-back, for any type and operation. `cub::DeviceSelect::If`
-// compacts in a single pass, without ever storing the marks.
+// `cub::DeviceScan` uses the same look-back, for any type and any associative operation.
+// `cub::DeviceSelect::If` compacts in a single pass, without ever storing the marks.
 
 template <class T>
 void scan_with_cub(const T* in, size_t n, T* out, lc::DeviceBuffer<char>& scratch) {

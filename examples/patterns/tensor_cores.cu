@@ -9,7 +9,8 @@
 //
 // A tensor core multiplies two small matrices with one instruction. It does many times the work
 // of the ordinary floating-point units, but on short numbers. We use *bf16*, a `float` without its
-// last 16 bits: the same range, and two or three decimal digits. The sums stay in `float`.
+// last 16 bits: the same range, and two or three decimal digits. It needs compute capability 8.0 or
+// newer. The sums stay in `float`.
 //
 // ```{diagram} tensor_cores_tiles
 // :alt: A block's tile splits among four warps, and a warp's part into many small products.
@@ -21,6 +22,8 @@
 // Here $B$ is stored transposed, as the weights of a neural network usually are, so we compute
 // $C = AB^T$. Every sum then runs along a row of both inputs, and one piece of code loads either.
 // The kernels need whole tiles; other sizes are padded first.
+
+// %% [fold] Includes
 
 #include <cuda_bf16.h>
 #include <cuda_pipeline.h>
@@ -34,6 +37,8 @@
 #include "expect.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
 
 using bf16 = __nv_bfloat16;
 
@@ -94,11 +99,11 @@ __global__ void __launch_bounds__(threads) with_wmma(Product p) {
 //
 // ## Copies that run by themselves
 //
-// As before, slices of $A$ and $B$ go through shared memory. `__pipeline_memcpy_async`, the
-// instruction `cp.async`, copies 16 bytes there without passing through a register, and the thread
-// carries on at once. `__pipeline_commit` closes a group of such copies, and
-// `__pipeline_wait_prior(n)` waits for all but the thread's newest `n` groups. We keep three
-// *stages*: one being read, and two on their way.
+// As in the previous lesson, slices of $A$ and $B$ go through shared memory.
+// `__pipeline_memcpy_async`, the instruction `cp.async`, copies 16 bytes there without passing
+// through a register, and the thread carries on at once. `__pipeline_commit` closes a group of such
+// copies, and `__pipeline_wait_prior(n)` waits for all but the thread's newest `n` groups. We keep
+// three *stages*: one being read, and two on their way.
 //
 // A row of a slice is 128 bytes, exactly once across the [banks](../memory/transpose.cu) of shared
 // memory. The tensor cores want the same 16-byte *chunk* of eight rows at once, and all eight
@@ -107,7 +112,7 @@ __global__ void __launch_bounds__(threads) with_wmma(Product p) {
 // ```{diagram} tensor_cores_swizzle
 // :alt: Eight rows of eight chunks. Chunk 0 fills one column, but after swizzling a diagonal.
 //
-// Any one chunk of eight rows now covers all the banks. Unlike padding, this takes no space.
+// Chunk `c` of the eight rows now covers all the banks. Unlike padding, this takes no space.
 // ```
 
 constexpr int stages = 3;
@@ -150,15 +155,16 @@ __device__ void wait_for_oldest_step() {
 // operands listed after the text: `r` is a 32-bit register, `f` a float, `=` marks an output and
 // `+` one that is also read.
 //
-// `ldmatrix` loads four 8 × 8 matrices. Each *lane*, or thread of the warp, names one of their 32
-// rows, and receives two neighbouring elements of each matrix, just where `mma` expects them. `mma`
-// adds the product of a 16 × 16 and a 16 × 8 matrix to 16 × 8 sums. Its entry in the
-// [PTX manual](https://docs.nvidia.com/cuda/parallel-thread-execution/) draws who holds what.
+// `ldmatrix` loads four 8 × 8 matrices. Each lane names one of their 32 rows, and receives two
+// neighbouring elements of each matrix, packed into one of the four words of a `uint4`, just where
+// `mma` expects them. `mma` adds the product of a 16 × 16 and a 16 × 8 matrix to 16 × 8 sums. Its
+// entry in the [PTX manual](https://docs.nvidia.com/cuda/parallel-thread-execution/) draws who
+// holds what.
 
 __device__ void ldmatrix(uint4& to, const bf16* row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
-               : "r"(static_cast<unsigned>(__cvta_generic_to_shared(row)))
+               : "r"(static_cast<unsigned>(__cvta_generic_to_shared(row)))  // its shared address
                : "memory");
 }
 
@@ -425,8 +431,8 @@ int main(int argc, char** argv) {
 // ```
 //
 // Our best kernel runs at {value}`vs_peer:.0%` of the speed of cuBLAS. On an A100, cuBLAS uses
-// these same instructions. An H100 has newer ones, without which its tensor cores cannot reach
-// full speed; they are the subject of the [next lesson](hopper_matmul.cu).
+// these same instructions. An H100 or H200 has newer ones, without which its tensor cores cannot
+// reach full speed; they are the subject of the [next lesson](hopper_matmul.cu).
 //
 // ## What bf16 costs
 //
@@ -436,15 +442,14 @@ int main(int argc, char** argv) {
 // ```{output} accuracy
 // ```
 //
-// Rounding the inputs does most of the harm: the error grows from {value}`float_error:.0e` to
-// {value}`input_error:.1e` before a tensor core is involved, and rounding the result makes it
-// {value}`our_error:.1e`. A neural network tolerates that, and a solver for ill-conditioned
-// equations does not. The last line shows why the sums are floats: a bf16 total soon grows too
-// coarse to take in a small term, and ends up wrong by {value}`short_sum_error:.0%`.
+// Rounding the inputs does most of the harm, before a tensor core is involved. With the result
+// rounded too, the error is {value}`our_error:.2%`. A neural network tolerates that, and a solver
+// for ill-conditioned equations does not. The last line shows why the sums are floats: a bf16 total
+// soon grows too coarse to take in a small term, and ends up wrong by {value}`short_sum_error:.0%`.
 //
 // ## Things to try
 //
 // 1. Remove the swizzle: make `chunk` return `&rows[r][c * 8]`. The answers stay right. What do the
 //    bank conflicts cost?
-// 2. Set `stages` to 2, so that only one slice is ever on its way. Which kernel suffers more?
+// 2. Set `stages` to 2, so that only one stage is ever on its way. Which kernel suffers more?
 // 3. Change `k` in `show_accuracy`. Which errors grow with the length of the sums?
