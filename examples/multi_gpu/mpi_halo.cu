@@ -14,8 +14,8 @@
 // # Halo exchange with MPI
 //
 // A problem that outgrows one machine is usually shared out with MPI, the Message Passing
-// Interface. A launcher starts several copies of your program, called *ranks*, which own one GPU
-// each and send one another messages.
+// Interface. A launcher starts several copies of your program, called *ranks* and numbered from 0,
+// which own one GPU each and send one another messages.
 //
 // Here they follow heat as it spreads through a plate. In each step every cell moves towards the
 // mean of its four neighbours. Each rank owns a strip of rows, so its first and last rows need a
@@ -48,7 +48,8 @@
 //
 // Left alone, every rank would use device 0. Its number in the whole job is no guide either, since
 // devices are numbered afresh on each machine. So ask MPI which ranks share this machine's memory,
-// and use the rank among those. A *communicator*, `MPI_Comm`, is such a group of ranks.
+// and use its number among those. A *communicator*, `MPI_Comm`, is such a group of ranks, and
+// `MPI_COMM_WORLD` holds them all.
 
 int rank_in(MPI_Comm group) {
   int rank = 0;
@@ -93,8 +94,8 @@ void abort_job_on_early_exit() {
 // A *CUDA-aware* MPI accepts device pointers, and can move the data from card to card without
 // touching host memory. Any other MPI takes them for host addresses and usually crashes, so the
 // rows must be *staged*: copied to pinned host memory, sent, and copied up again. Many packaged
-// MPIs are not CUDA-aware, and the standard has no way to ask, but Open MPI and recent MPICH share
-// an extension.
+// MPIs are not CUDA-aware, and before version 4.1 the standard had no way to ask, but Open MPI and
+// recent MPICH share an extension.
 
 bool mpi_is_cuda_aware() {
 #if defined(OMPI_HAVE_MPI_EXT_CUDA) || \
@@ -109,10 +110,11 @@ bool mpi_is_cuda_aware() {
 // Aware or not, **MPI knows nothing of streams**. It reads a buffer when you call it, so the host
 // must first wait for whatever writes that buffer.
 //
-// `MPI_Irecv` and `MPI_Isend` only start a transfer, and `MPI_Waitall` finishes all four, so no
-// rank can block another by the order of its calls. The ranks at the two ends of the plate have
-// `MPI_PROC_NULL` for a neighbour. A message to or from it does nothing, which leaves that halo
-// free to hold the boundary's temperature.
+// A rank sends a row to each neighbour and receives one from each. `MPI_Irecv` and `MPI_Isend` only
+// start those transfers, and `MPI_Waitall` finishes all four, so no rank can block another by the
+// order of its calls. The ranks at the two ends of the plate have `MPI_PROC_NULL` for a neighbour.
+// A message to or from it does nothing, which leaves that halo free to hold the boundary's
+// temperature.
 
 enum class Buffers { host, device };
 
@@ -157,6 +159,7 @@ class HaloExchange {
  private:
   T* outbox(size_t side) const { return staged_ ? &staging_[side * width_] : nullptr; }
   T* inbox(size_t side) const { return outbox(2 + side); }
+  // cudaMemcpyDefault works out the direction from the pointers.
   void stage(int side, T* to, const T* from, cudaStream_t stream) const {
     if (staged_ && neighbours_[side] != MPI_PROC_NULL)
       CUDA_CHECK(cudaMemcpyAsync(to, from, width_ * sizeof(T), cudaMemcpyDefault, stream));
@@ -171,9 +174,10 @@ class HaloExchange {
 // %%
 // ## The solver
 //
-// One kernel updates any run of rows, with a thread for each cell. The plate's rim is held at zero.
-// A second kernel adds up the squares of the changes in the last step. The root of their mean is
-// the *residual*, which falls towards zero as the plate settles.
+// One kernel updates any run of rows, with a thread for each cell. Rows go along the grid's `x`,
+// since only that may pass 65,535 blocks. The plate's rim is held at zero. A second kernel adds up
+// the squares of the changes in the last step. The root of their mean is the *residual*, which
+// falls towards zero as the plate settles.
 
 template <class T>
 __global__ void diffuse(const T* now, T* next, int width, int first_row) {
@@ -251,7 +255,7 @@ class HeatSolver {
   size_t cells() const { return size_t{1} * rows_ * width_; }
   void update(int first, int rows, cudaStream_t stream) {
     if (rows <= 0) return;
-    const dim3 blocks(rows, lc::ceil_div(width_, 256));  // only x may pass 65,535
+    const dim3 blocks(rows, lc::ceil_div(width_, 256));
     diffuse<<<blocks, 256, 0, stream>>>(now_.data(), next_.data(), width_, first);
     CUDA_CHECK(cudaGetLastError());
   }
@@ -377,13 +381,9 @@ int main(int argc, char** argv) {
 // %%
 // ## Running it
 //
-// `--mpi-buffers` is `host` to stage, `device` to pass device pointers, or `auto` to ask the MPI.
-// `device` stops with a message if the MPI does not say that it is CUDA-aware.
-//
-// ```sh
-// nvcc -std=c++17 -O3 -arch=native -ccbin mpicxx mpi_halo.cu -o mpi_halo
-// mpirun -n 3 ./mpi_halo --mpi-buffers host
-// ```
+// `mpirun -n 3 ./mpi_halo` starts three ranks. The program's option `--mpi-buffers` is `host` to
+// stage, `device` to pass device pointers, or `auto` to ask the MPI. `device` stops with a message
+// if the MPI does not say that it is CUDA-aware.
 //
 // ```{picture} plate
 // :alt: Two sharp hot rings, and the same rings blurred, with no seam where the strips meet.
@@ -396,8 +396,9 @@ int main(int argc, char** argv) {
 //
 // A cell's arithmetic is the same whoever owns it, so the plate must match the one-rank answer to
 // the last bit. The program checks that in `float` and `double`, with rows that do not divide
-// evenly and with strips of a single row. This site also runs it with one rank and with two. Here
-// are three ranks staging their rows, and three on a CUDA-aware Open MPI:
+// evenly and with strips of a single row. This site runs it with one, two and three ranks that
+// stage their rows, and with three that pass device pointers, which takes a GPU and a CUDA-aware
+// MPI.
 //
 // ```{output} checks
 // ```
@@ -406,13 +407,13 @@ int main(int argc, char** argv) {
 // :run: device
 // ```
 //
-// In the runs recorded for this site, **all the ranks shared one card**. They show that both paths
-// are right. They say nothing about scaling, so this page gives no times.
+// Ranks that **share one card**, or run on the CPU device, can show that the answers are right.
+// They say nothing about scaling, so this page gives no times.
 //
 // ## On a cluster
 //
-// With Slurm, ask for one task for each GPU and start the program with `srun`. Module names, and
-// whether `srun` needs `--mpi=pmix`, vary from site to site.
+// With the job scheduler Slurm, ask for one task for each GPU and start the program with `srun`.
+// Module names, and whether `srun` needs `--mpi=pmix`, vary from site to site.
 //
 // ```sh
 // #!/bin/bash

@@ -10,8 +10,8 @@
 // # Several GPUs in one machine
 //
 // CUDA never spreads work over several cards by itself. Each has its own memory, and a kernel runs
-// on just one of them. But launches and copies only queue work, so a single host thread can keep
-// them all busy.
+// on just one of them. But launches and asynchronous copies only queue work, so a single host
+// thread can keep them all busy.
 //
 // In this lesson an array lives on one card, its *home*. Every card takes a slice, works on it, and
 // sends it back.
@@ -77,10 +77,10 @@ class OnDevice {
 // Express, can be *peers*: one reads and writes the other's memory directly. You have to ask
 // whether that is possible, and then turn it on, once for each direction.
 //
-// The fallback takes no code. `cudaMemcpyPeerAsync` copies between any two devices. It goes
-// directly if peer access is on, and otherwise the driver passes the data through host memory,
-// which is slower. A kernel has no such fallback: without peer access, using a pointer to another
-// card's memory is an illegal address.
+// `cudaMemcpyPeerAsync` copies between any two devices, peers or not. It goes directly if peer
+// access is on, and otherwise the driver passes the data through host memory, which is slower. A
+// kernel has no such fallback: without peer access, using a pointer to another card's memory is an
+// illegal address.
 
 // Lets `device` reach the memory of `peer`. Returns whether it now can.
 bool enable_peer_access(int device, int peer) {
@@ -124,8 +124,9 @@ void queue_count_steps(uint32_t* numbers, size_t count, cudaStream_t stream) {
 // Slice `d` starts at `n * d / devices`. The slices then cover the array exactly and differ by at
 // most one element, though some are empty if there are fewer elements than devices.
 //
-// Each other device gets a buffer, a stream and an event, all made while it is current. Its copy
-// out, kernel and copy back go into that one stream, which keeps them in order. Events do the rest.
+// Each other device, a *worker*, gets a buffer, a stream and an event, all made while it is
+// current. Its copy out, kernel and copy back go into that one stream, which keeps them in order.
+// Events order the streams: `ready_` says that the input exists, and `done` that a slice is back.
 // An event must be recorded on a stream of its own device, but **a stream of any device may wait
 // for it**.
 //

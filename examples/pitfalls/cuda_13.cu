@@ -11,8 +11,8 @@
 // ---
 // # `cudaDeviceProp` has no member "clockRate"
 //
-// **The symptom.** Code from a book, a blog or an old sample built with CUDA 12, and does not build
-// with CUDA 13.
+// **The symptom.** Code from a book, a blog or an old sample builds with CUDA 12, but not with CUDA
+// 13.
 //
 // **The cause.** CUDA 13 removed functions and fields that had been deprecated, some of them for
 // many years. Nothing is wrong with your installation.

@@ -88,7 +88,8 @@ int main(int argc, char** argv) {
 //   Over 65,535 blocks along `y` or `z`. [Too much shared memory](too_much_shared.cu).
 //
 // "too many resources requested for launch"
-// : A block's threads need more registers than a multiprocessor has. Use a smaller block.
+// : A block's threads need more registers, where their local variables live, than a multiprocessor
+//   has. Use a smaller block.
 //
 // "no kernel image is available for execution on the device"
 // : The program was compiled for another card. [Change `-arch`](../basics/first_kernel.cu).

@@ -14,8 +14,9 @@
 // **The symptom.** Results are stale, or only partly there. They come right in a debugger, or after
 // a pause. The trouble may have begun when you changed to pinned memory.
 //
-// **The cause.** A *stream* is a queue of work for the GPU. `cudaMemcpyAsync` adds a copy to it and
-// returns. The copy waits its turn behind the kernel, but nothing makes the host wait for the copy.
+// **The cause.** A [*stream*](../streams/overlap.cu) is a queue of work for the GPU.
+// `cudaMemcpyAsync` adds a copy to it and returns. The copy waits its turn behind the kernel, but
+// nothing makes the host wait for the copy.
 //
 // ```{diagram} read_too_early
 // :alt: The host reads while the kernel is still running. The result arrives only after the copy.
@@ -74,16 +75,16 @@ int main(int argc, char** argv) {
 // :run: broken
 // ```
 //
-// On a GPU it is a race, and anything that delays the host can hide it. The bad read is on the
-// host, where `compute-sanitizer` does not look.
+// On a GPU it is a race. A kernel and a copy this short may finish in time, and then the broken
+// program passes. The bad read is on the host, where `compute-sanitizer` does not look.
 //
 // ```{gpu-verdict} broken
 // ```
 //
 // ## The fix
 //
-// Wait for the stream before you read. To wait for less, record an event after the copy, and call
-// `cudaEventSynchronize` on that.
+// Wait for the stream before you read. To wait for less, record an [event](../basics/timing.cu)
+// after the copy, and call `cudaEventSynchronize` on that.
 //
 // ```{output}
 // ```

@@ -16,8 +16,8 @@
 // **The symptom.** The card's data sheet promises plenty of shared memory, yet a larger tile does
 // not compile. You make the array dynamic, and now the launch fails.
 //
-// **The cause.** On every card, a block gets at most 48 KiB unless its kernel asks for more. Only
-// dynamic shared memory, whose size is given at the launch, can go beyond that.
+// **The cause.** On every card, a block gets at most 48 KiB unless its kernel asks for more. In
+// portable code, only dynamic shared memory, whose size is given at the launch, can go beyond that.
 
 // %% [fold] Includes
 

@@ -89,6 +89,6 @@ int main(int argc, char** argv) {
 // ```{output}
 // ```
 //
-// If you keep the shared memory, drop `volatile`, and call `__syncwarp()` after the first write and
-// after each step, outside the `if`. For the same reason, `__shfl_down`, `__ballot`, `__any` and
-// `__all` have given way to versions that end in `_sync`.
+// If you keep the shared memory, drop `volatile`, and call `__syncwarp()`, a barrier for one warp,
+// after the first write and after each step, outside the `if`. Because a warp may split, the old
+// `__shfl_down`, `__ballot`, `__any` and `__all` have given way to versions that end in `_sync`.

@@ -11,8 +11,9 @@
 // ---
 // # "Invalid `__global__` write of size 4 bytes"
 //
-// **The symptom.** `compute-sanitizer` prints this about a program that seems to work. Or a kernel
-// gives the right answer, and some *other* array changes.
+// **The symptom.** The toolkit's checker, [`compute-sanitizer`](../basics/error_checking.cu),
+// prints this about a program that seems to work. Or a kernel gives the right answer, and some
+// *other* array changes.
 //
 // **The cause.** A grid is made of whole blocks, so it usually has more threads than the array has
 // elements. Unless the kernel stops them, the spare threads write past the end.

@@ -48,7 +48,7 @@
 __global__ void accelerate(float* velocity, const float* height, int n, const int* step) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= n) return;
-  const float left = i > 0 ? height[i - 1] : 1 - cospif(*step / 32.f);
+  const float left = i > 0 ? height[i - 1] : 1 - cospif(*step / 32.f);  // cospif(x) is cos(pi x)
   const float right = i + 1 < n ? height[i + 1] : 0;
   velocity[i] += 0.75f * (left - 2 * height[i] + right);
 }
@@ -239,13 +239,13 @@ int main(int argc, char** argv) {
 // ```{output} checks
 // ```
 //
-// Here is a string of {value}`points:,.0f` points, with {value}`batch:.0f` steps in the graph. The
-// times run until the last kernel has finished.
+// The program then times a short string both ways, until the last kernel has finished.
 //
 // ```{chart} times
 // :x: Microseconds a kernel (lower is better)
 // :peer: separate launches
 // :format: .2f
+// {value}`points:,.0f` points, with {value}`batch:.0f` steps in the graph.
 // ```
 //
 // ```{output} times
@@ -256,8 +256,8 @@ int main(int argc, char** argv) {
 // graph pays when it is launched many times. If a pointer or a size changes now and then, capture
 // again and call `cudaGraphExecUpdate`, which is cheaper than instantiating afresh.
 //
-// The saving is never more than the cost of a launch, and the kernels themselves get no faster. As
-// the string grows, the two lines draw together:
+// The saving is never more than the cost of a launch, and the kernels themselves get no faster. So
+// the longer the string, the smaller the share of the time that a graph saves.
 //
 // ```{chart} sizes
 // :x: Points
@@ -266,8 +266,8 @@ int main(int argc, char** argv) {
 // :peer: separate launches
 // ```
 //
-// So look at a timeline before you reach for a graph. It helps where there are gaps between the
-// kernels.
+// Look at a [timeline](overlap.cu) before you reach for a graph. It helps where there are gaps
+// between the kernels.
 //
 // ## Things to try
 //

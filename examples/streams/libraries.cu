@@ -10,8 +10,8 @@
 // each library uses the default stream, and some calls stop the host until the GPU has caught up.
 // This lesson joins four libraries and a kernel into one job that the host queues without waiting.
 //
-// The job is to recognise sounds. Each *clip* is one of several known sounds, with noise added and
-// starting at an unknown moment. The start does not affect how strong each frequency is, so we
+// The job is to recognise sounds. Each *clip* is one of several known sounds, played as a loop from
+// an unknown start, with noise added. The start does not affect how strong each frequency is, so we
 // compare those strengths, and pick for each clip the sound that agrees best.
 //
 // ```{diagram} libraries_streams
@@ -23,7 +23,7 @@
 //
 // | Library | What it does | The stream goes |
 // |---|---|---|
-// | Thrust | Standard C++ algorithms | In the first argument, `par_nosync.on(stream)` |
+// | Thrust | Standard C++ algorithms | In the *policy* argument, `par_nosync.on(stream)` |
 // | cuFFT | Fourier transforms | In the plan, by `cufftSetStream` |
 // | cuBLAS | Linear algebra | In the handle, by `cublasSetStream` |
 // | CUB | Sums, scans and sorts, with full control | In the last argument |
@@ -110,10 +110,10 @@ class Spectra {
 // spectrum as a column, and we ask for the first matrix to be transposed. CUB then finds the
 // largest score in each clip's *segment* of the result.
 //
-// A cuBLAS handle holds a stream and a work area too, so the rule is the same: one for each stream,
-// made once. `lc::BlasHandle` calls `cublasCreate` and `cublasSetStream`. CUB allocates nothing. A
-// first call with a null pointer says how much scratch memory it wants, and that memory again
-// serves one stream at a time.
+// Every cuBLAS call takes a *handle*, which holds a stream and a work area too, so the rule is the
+// same: one for each stream, made once. `lc::BlasHandle` calls `cublasCreate` and
+// `cublasSetStream`. CUB allocates nothing. A first call with a null pointer says how much scratch
+// memory it wants, and that memory again serves one stream at a time.
 //
 // Two events order the streams. `fork_` holds the side stream until the caller's earlier work is
 // done, which includes the last call's reading of the spectra. `join_` holds the product until the
@@ -177,7 +177,7 @@ class Recogniser {
 // %%
 // ## Which calls wait?
 //
-// Nothing in a call's name tells you whether it stops the host, but an experiment can.
+// A call's name is a poor guide to whether it stops the host, but an experiment can tell you.
 // `cudaLaunchHostFunc` puts a CPU function into a stream, and one that sleeps keeps the stream
 // busy. Make the call, then see whether the sleeper has woken. If it has, the call waited for it.
 
@@ -311,7 +311,7 @@ int main(int argc, char** argv) {
 // ```{output} waits
 // ```
 //
-// Three causes explain the waits, and each has a cure.
+// Waits have three usual causes, and each has a cure.
 //
 // A result for the host
 // : A call that returns a number, or writes to ordinary host memory, has to wait until the number

@@ -122,8 +122,8 @@ void run_serially(const Stages& job, Chunk everything) {
 // ## Events
 //
 // Give each stage a stream, and the stages can overlap. But now nothing stops a kernel from
-// starting before its chunk has arrived. An *event* is a marker that restores just the order that
-// you need:
+// starting before its chunk has arrived. An *event*, the marker that served for
+// [timing](../basics/timing.cu), restores just the order that you need:
 //
 // ```cpp
 // cudaEvent_t uploaded;
@@ -337,19 +337,22 @@ int main(int argc, char** argv) {
 // ## What the GPU did
 //
 // The program checks both versions on arrays that are shorter than a chunk, end in the middle of
-// one, and go round the slots several times. Then it runs them on {value}`megabytes:.0f` MB, in
-// {value}`chunk_count:.0f` chunks, with {value}`slices:.0f` slices.
+// one, and go round the slots several times. Then it times them on a large array.
 //
 // ```{output} checks
 // ```
 //
-// An event made without `cudaEventDisableTiming` notes the time at which the GPU reaches it. This
-// timeline comes from such events, recorded before and after every stage:
+// An event made without `cudaEventDisableTiming` notes the time at which the GPU reaches it. Record
+// one before and after every stage, and you have a timeline.
 //
 // ```{chart} timeline
 // :x: Milliseconds
-// The top row is the whole job on one stream. The three below are the same job in the pipeline.
+// {value}`megabytes:.0f` MB with {value}`slices:.0f` slices. The top row is the whole job on one
+// stream. The three below are the same job in the pipeline, in {value}`chunk_count:.0f` chunks.
 // ```
+//
+// One stream takes the sum of the three stages. No schedule can beat the slowest stage alone, and
+// the pipeline runs at {value}`vs_peer:.2f` of that speed.
 //
 // ```{chart} times
 // :x: Milliseconds (lower is better)
@@ -360,24 +363,21 @@ int main(int argc, char** argv) {
 // ```{output} times
 // ```
 //
-// The pipeline takes {value}`times/pipeline:.1f` ms in place of {value}`times/one stream:.1f` ms.
-// No schedule can beat the slowest stage alone, and this one runs at {value}`vs_peer:.2f` of that
-// speed. On pageable memory the same pipeline takes {value}`pageable:.1f` ms.
+// On pageable memory the same pipeline takes {value}`pageable:.1f` ms. The CPU must then copy every
+// byte itself, and cannot queue the next chunk while it waits for a download.
 //
 // ## What limits it
 //
 // Some time is lost at the two ends, while the pipeline fills and drains. The two copies also share
 // the link and the host's memory, and how much they slow each other varies widely between machines,
-// even with the same card. To see it on yours, compare the pipeline with no kernel,
-// {value}`times/pipeline with no kernel:.1f` ms, with the upload alone,
-// {value}`times/upload alone:.1f` ms. Copy times also drift during a run, so a pipeline with a
-// cheap kernel may even beat the one with none.
+// even with the same card. To see it on yours, compare `pipeline with no kernel` with
+// `upload alone`. Copy times also drift during a run, so a pipeline with a cheap kernel may even
+// beat the one with none.
 //
-// So how close you come to the slowest stage depends on which stage that is. The chart below varies
-// the kernel's cost. With the cheapest kernel the pipeline reaches {value}`vs_cheap_kernel:.2f` of
-// the slowest stage's speed, and with the costliest {value}`vs_costly_kernel:.2f`. While a copy is
-// the slowest, more arithmetic is nearly free, and only moving fewer bytes saves time. Once the
-// kernel is, the copies are hidden.
+// While a copy is the slowest stage, more arithmetic is nearly free, and only moving fewer bytes
+// saves time. With its cheapest kernel the pipeline reaches {value}`vs_cheap_kernel:.2f` of that
+// stage's speed. Once the kernel is the slowest, the copies hide behind it, and with the costliest
+// the pipeline reaches {value}`vs_costly_kernel:.2f`.
 //
 // ```{chart} costs
 // :x: Slices (the cost of the kernel)
