@@ -149,21 +149,22 @@ std::vector<unsigned> scramble_on_gpu(int n, int rounds) {
 // ```{output} checks
 // ```
 //
-// How long does the kernel take as `n` grows? Both axes of this chart are logarithmic.
+// How long does the kernel take as `n` grows?
 //
 // ```{chart} time
 // :x: Numbers to scramble
 // :y: Milliseconds
 // :log: xy
 // :peer: one CPU core
-// The CPU's line may dip where its code starts to do several numbers with each instruction.
+// Both axes are logarithmic. The CPU's line may dip where its code starts to do several numbers
+// with each instruction.
 // ```
 //
 // For a single number the GPU takes {value}`one_thread:.1f` times as long as the CPU: one GPU
-// thread is a poor processor. But the CPU's time grows with every number, while the GPU's line
-// stays flat for as long as new threads find idle hardware. It does {value}`many:,.0f` numbers in
-// {value}`many_threads:.2f` times the time that it needs for one. A GPU program is fast when it has
-// enough threads to reach the sloping part of that line.
+// thread is a poor processor. But the CPU's time grows with every number, while the GPU's stays
+// level for as long as new threads find idle hardware. It does {value}`many:,.0f` numbers in
+// {value}`many_threads:.2f` times the time that it needs for one. A GPU is fully used only when
+// there are so many threads that its time grows too.
 //
 // ## Asking the device
 //
@@ -200,23 +201,24 @@ void describe_device() {
 // ./first_kernel
 // ```
 //
-// With no GPU, `litcuda run examples/basics/first_kernel.cu -- --quick` runs the same program on a
-// [stand-in for one](../../docs/cpu-device.md).
+// With no GPU, `litcuda run examples/basics/first_kernel.cu -- --quick` runs the same program on
+// this site's stand-in for one, the [CPU device](../../docs/cpu-device.md). `--quick` skips the
+// timing.
 //
 // GPUs do not share one instruction set. The *compute capability* printed above names a card's, and
 // `-arch` says which to compile for: 9.0 is written `sm_90`.
 //
-// | Cards | Option |
+// | Cards | `-arch=` |
 // |---|---|
-// | The ones in this machine | `-arch=native` |
-// | T4, RTX 20 series | `-arch=sm_75` |
-// | A100 | `-arch=sm_80` |
-// | RTX 30 series | `-arch=sm_86` |
-// | L4, RTX 40 series | `-arch=sm_89` |
-// | H100, H200 | `-arch=sm_90` |
-// | B200 | `-arch=sm_100` |
-// | RTX 50 series | `-arch=sm_120` |
-// | Any that the toolkit knows, for a program that you hand out | `-arch=all-major` |
+// | The ones in this machine | `native` |
+// | T4, RTX 20 series | `sm_75` |
+// | A100 | `sm_80` |
+// | RTX 30 series | `sm_86` |
+// | L4, RTX 40 series | `sm_89` |
+// | H100, H200 | `sm_90` |
+// | B200 | `sm_100` |
+// | RTX 50 series | `sm_120` |
+// | Any that the toolkit knows, for a program that you hand out | `all-major` |
 //
 // `-arch=sm_80` puts two things into the program: machine code, which runs on any card of
 // capability 8.x, and *PTX*, a portable assembly language. On a newer card, the driver compiles the

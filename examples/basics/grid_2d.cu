@@ -86,9 +86,10 @@ std::vector<int> paint_on_cpu(Julia julia) {
 // ```
 //
 // The port is now mechanical. Each loop's counter becomes a coordinate of the thread, and each
-// loop's condition becomes a guard. You need **both** guards. A thread that is past the right edge
-// has an index inside the array, at the start of the next row, so a single test of the index
-// against the array's size would let it overwrite another thread's pixel.
+// loop's condition becomes a *guard*, a test that stops the spare threads. You need **both**
+// guards. A thread that is past the right edge has an index inside the array, at the start of the
+// next row, so a single test of the index against the array's size would let it overwrite another
+// thread's pixel.
 
 __global__ void paint_row_major(Julia julia, int* image) {
   const int column = blockIdx.x * blockDim.x + threadIdx.x;
@@ -144,10 +145,9 @@ void paint_with_thrust(Julia julia, int* device_image) {
 // :format: .3f
 // ```
 //
-// On an image larger than the one above, the kernel takes {value}`painting/2D kernel:.2f` ms and
-// Thrust takes {value}`painting/thrust::tabulate:.2f` ms. When elements are independent, start with
-// the library. Write a kernel when threads must work together, or when you need to choose which
-// thread gets which element.
+// Both spend nearly all their time in `steps`, so the divisions cost little. When elements are
+// independent, start with the library. Write a kernel when threads must work together, or when you
+// need to choose which thread gets which element.
 //
 // ## Row-major and column-major
 //

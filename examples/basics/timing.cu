@@ -101,16 +101,16 @@ double events_ms(Work work) {
 }
 
 // %%
-// Each times one launch on {value}`elements:,.0f` floats. The *bandwidth* beside each time is the
-// bytes read and written, divided by that time.
+// Try all three on one launch over {value}`elements:,.0f` floats, and turn each time into a
+// *bandwidth*: the bytes read and written, divided by the time.
 //
 // ```{output} clocks
 // ```
 //
-// The first figure is how long it takes to put a kernel into the queue, whatever the kernel does.
-// Its bandwidth gives it away, since this card's memory can move at most {value}`peak_bytes:,.0f`
-// GB/s. The missing time turns up in the next call that waits, which is why a `cudaMemcpy` after a
-// kernel so often looks slow.
+// The host clock alone measures how long it takes to put a kernel into the queue, whatever the
+// kernel does. Its bandwidth gives it away, since this card's memory can move at most
+// {value}`peak_bytes:,.0f` GB/s. The missing time turns up in the next call that waits, which is
+// why a `cudaMemcpy` after a kernel so often looks slow.
 //
 // The other two agree, apart from the microseconds that it takes the host to hear from the GPU. Use
 // events for kernels, since they can time one step of many without stopping the host. Use the host
@@ -119,8 +119,8 @@ double events_ms(Work work) {
 // ## Mistake 2: timing the first run
 //
 // The first CUDA call of a program sets up the device. The first launch of each kernel loads its
-// code. Libraries do more of the same on their first call. These are the first things that this
-// program did, with launches of a single block:
+// code. Libraries do more of the same on their first call. So this program starts by timing its
+// first call, and three launches of a single block.
 //
 // ```{output} first
 // ```
@@ -160,11 +160,12 @@ double bandwidth(const lc::DeviceBuffer<float>& x, lc::DeviceBuffer<float>& sums
 // :peer: peak of the memory
 // ```
 //
-// While they fit, reused arrays run up to {value}`cache_gain:.1f` times as fast as fresh ones, and
-// can even seem to beat the memory's peak. Both lines sag on the left, where starting and ending a
-// kernel is a large part of its time. Only on the right do they agree and level off.
+// While they fit, reused arrays run up to {value}`cache_gain:.1f` times as fast as fresh ones. On
+// some cards they even seem to beat the memory's peak. Small arrays are slow either way, because
+// starting and ending a kernel is a large part of its time. Only well beyond the size of the cache
+// do both rates level off.
 //
-// Neither line is false: if your program's previous kernel leaves the data in the cache, the upper
+// Neither rate is false: if your program's previous kernel leaves the data in the cache, the higher
 // one is what you will get. But to learn how well a kernel uses the memory, give it arrays many
 // times the size of the cache.
 //
@@ -197,31 +198,32 @@ double roof(double flop_per_byte) {
 }
 
 // %%
-// Drawn on logarithmic axes, that is the *roofline*. Each dot is our kernel at one degree.
+// Drawn on logarithmic axes, that is the *roofline*: a slope, a corner and a flat part.
 //
 // ```{chart} roofline
 // :x: Arithmetic intensity, FLOP per byte
 // :y: GFLOP/s
 // :log: xy
 // :peer: roofline
+// Each dot is our kernel at one degree.
 // ```
 //
 // ```{output} roofline
 // ```
 //
-// Under the slope, a kernel is *memory-bound*. Look at the times: the degree doubles and doubles
-// again at almost no cost, because the arithmetic is done while other threads wait for memory. Only
-// moving fewer bytes can speed up such a kernel. Under the flat part it is *compute-bound*, and the
-// time follows the arithmetic.
+// Under the slope, a kernel is *memory-bound*. The degree can double and double again at almost no
+// cost, because the arithmetic is done while other threads wait for memory. Only moving fewer bytes
+// can speed up such a kernel. Under the flat part it is *compute-bound*, and the time follows the
+// arithmetic.
 //
 // The corner is at {value}`corner:.0f` operations for each byte. Vector addition does one for 12
 // bytes, and most everyday kernels are also far to the left. That is why these lessons mostly give
 // speeds in GB/s, and why the next chapter is about memory.
 //
 // So count your kernel's bytes and operations before you tune it. Nothing quite touches the roof,
-// and at nine tenths of it you are done. Far below it, something else is wrong, such as too few
-// threads or [scattered reads](../memory/coalescing.cu). NVIDIA's profiler,
-// [Nsight Compute](https://docs.nvidia.com/nsight-compute/), can tell you which.
+// least of all near the corner, and at about nine tenths of it you are done. Far below it,
+// something else is wrong, such as too few threads or [scattered reads](../memory/coalescing.cu).
+// NVIDIA's profiler, [Nsight Compute](https://docs.nvidia.com/nsight-compute/), can tell you which.
 //
 // Last, check the answers of the very runs that you time. A kernel that fails to launch is
 // wonderfully fast.

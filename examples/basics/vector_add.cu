@@ -79,10 +79,9 @@ void add_all_cores(const float* a, const float* b, float* sum, size_t n) {
 // %%
 // ## One thread for each sum
 //
-// CUDA replaces both with one idea. As in the [first lesson](first_kernel.cu), the body of the loop
-// becomes a kernel, and a million elements get a million threads. A thread finds its element from
-// which block it is in (`blockIdx`), how large a block is (`blockDim`), and its place in the block
-// (`threadIdx`).
+// CUDA replaces both vectors and cores with one idea, the thread. As in the [first
+// lesson](first_kernel.cu), the body of the loop becomes a kernel, and a million elements get a
+// million threads.
 
 __global__ void add_one_each(const float* a, const float* b, float* sum, size_t n) {
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -101,8 +100,7 @@ __global__ void add_one_each(const float* a, const float* b, float* sum, size_t 
 // 1. `cudaMalloc` allocates device memory. The host may pass the pointer around and do arithmetic
 //    on it, but must not read or write through it.
 // 2. `cudaMemcpy` copies the inputs over.
-// 3. `kernel<<<blocks, threads>>>(...)` *launches* the kernel. A block holds at most 1024 threads,
-//    and 256 is a good first choice. The launch only queues the work, and returns at once.
+// 3. `kernel<<<blocks, threads>>>(...)` queues the kernel, and returns at once.
 // 4. `cudaMemcpy` waits for the kernel to finish, then copies the result back.
 //
 // `CUDA_CHECK` stops the program with a message if a call [returns an error](error_checking.cu).
@@ -169,7 +167,7 @@ __global__ void add_grid_stride(const float* a, const float* b, float* sum, size
 // A load takes hundreds of clock cycles to come back. The memory stays busy only if enough other
 // loads are under way in the meantime, and on a fast card two floats for each running thread are
 // not enough. Loading a `float4`, a struct of four floats, asks for four times the bytes with one
-// instruction. As with AVX2, up to three elements are left over; the last thread takes them singly.
+// instruction. Up to three elements are left over, and one thread takes them singly.
 
 __global__ void add_four_each(const float* a, const float* b, float* sum, size_t n) {
   const size_t first = 4 * (size_t{blockIdx.x} * blockDim.x + threadIdx.x);
@@ -184,8 +182,8 @@ __global__ void add_four_each(const float* a, const float* b, float* sum, size_t
 
 // %%
 // The address of a `float4` must be a multiple of 16, or the kernel stops with "misaligned
-// address". Pointers from `cudaMalloc` always qualify, but `a + 1` does not. So the function to
-// copy looks at its three device pointers before it picks a kernel.
+// address". Pointers from `cudaMalloc` always qualify, but `a + 1` does not. So `add`, the function
+// to use in your own code, looks at its three device pointers before it picks a kernel.
 
 void add(const float* a, const float* b, float* sum, size_t n) {
   if (n == 0) return;
@@ -394,10 +392,9 @@ int main(int argc, char** argv) {
 // ```{output} kernels
 // ```
 //
-// The simplest kernel already moves {value}`kernels/one each:,.0f` GB/s. The grid-stride loop buys
-// freedom, not speed, since each thread still waits for one pair at a time. Four floats at a time
-// reach {value}`kernels/four each:,.0f` GB/s, which is {value}`vs_peer:.2f` times the library's
-// rate. Both are now waiting for the same memory, and there is little left to tune.
+// The grid-stride loop buys freedom but little speed, since each thread still waits for one pair at
+// a time. Four floats at a time keep more loads under way, and reach {value}`vs_peer:.2f` times the
+// library's rate. Both are now waiting for the same memory, and there is little left to tune.
 //
 // ## When a GPU does not pay
 //
@@ -408,9 +405,10 @@ int main(int argc, char** argv) {
 // :alt: The CPU and the GPU each have a wide path to their own memory. A narrow link joins the two.
 // ```
 //
-// Here is the whole job, from the call until the answer is ready, for {value}`job_elements:,.0f`
-// floats. [*Pinned* host memory](../memory/allocation.cu) is the best case for copying: the card
-// can read it directly, while ordinary memory goes through a staging buffer.
+// So time the whole job, from the call until the answer is ready, for {value}`job_elements:,.0f`
+// floats. [*Pinned* host memory](../memory/allocation.cu) is the best case for copying: it is
+// locked in place, so the card can read it directly, while ordinary memory must first be copied to
+// a buffer that is.
 //
 // ```{chart} whole_job
 // :x: Milliseconds (lower is better)
@@ -420,15 +418,13 @@ int main(int argc, char** argv) {
 // ```{output} whole_job
 // ```
 //
-// With the data already there, the GPU needs {value}`whole_job/GPU, data already there:.2f` ms.
-// With the copies it needs {value}`whole_job/GPU, copying pinned memory:.1f` ms at best, where the
-// CPU's cores need {value}`whole_job/CPU, all cores:.1f` ms. No better kernel could help: to send
-// the arrays, the host has to read them from its memory, and that is nearly all the work of adding
-// them there. For the same reason AVX2 is far from eight times as fast as the plain loop: both wait
-// for memory.
+// Even from pinned memory, the copies take nearly all of the GPU's time, so no better kernel could
+// help. Whether the CPU's cores win depends on the host: it is a race between their path to memory
+// and the link. AVX2 is far from eight times as fast as the plain loop, because both wait for
+// memory.
 //
 // Small arrays lose in another way. Launching a kernel and hearing that it has finished takes some
-// microseconds, however little it does. That is the flat part of the GPU's line:
+// microseconds, however little it does, and in that time one core can add thousands of floats.
 //
 // ```{chart} sizes
 // :x: Elements

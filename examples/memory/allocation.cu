@@ -21,10 +21,8 @@
 // | Managed | `cudaMallocManaged` | Either; it moves | First versions, and linked structures |
 // | Device | `cudaMalloc` | The GPU | Arrays that live long |
 // | Stream-ordered | `cudaMallocAsync` | The GPU | Scratch space inside a loop |
-//
-// The kernel on this page does almost nothing, so that the memory is what gets measured. Its launch
-// names a *stream*, a queue of work that the GPU does in order. `nullptr` is the default one, which
-// every launch so far has used.
+
+// %% [fold] Includes
 
 #include <numeric>
 
@@ -34,6 +32,11 @@
 #include "pinned_buffer.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
+// The kernel on this page does almost nothing, so that the memory is what gets measured. The fourth
+// value of its launch names a *stream*, a queue of work that the GPU does in order. `nullptr` is
+// the default one, which every launch so far has used.
 
 __global__ void add_one(const unsigned* in, unsigned* out, size_t n) {
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -70,11 +73,11 @@ void trip_with_copies(unsigned* host, unsigned* device, size_t n) {
 // :log: x
 // ```
 //
-// The largest upload moves {value}`pinned_upload:.0f` GB/s from pinned memory and
-// {value}`pageable_upload:.0f` GB/s from pageable. Small copies are slow from both, because each
-// call has a fixed cost: gather small arrays into one copy. Do not pin everything, since the rest
-// of the machine cannot use pinned pages. Pinned memory is also what lets a copy [overlap with a
-// kernel](../streams/overlap.cu).
+// A large upload from pinned memory runs at the speed of the link, here {value}`pinned_upload:.0f`
+// GB/s. From pageable memory, the CPU's copy sets the pace. Small copies are slow from both,
+// because each call has a fixed cost: gather small arrays into one copy. Do not pin everything,
+// since the rest of the machine cannot use pinned pages. Pinned memory is also what lets a copy
+// [overlap with a kernel](../streams/overlap.cu).
 //
 // ## Managed
 //
@@ -112,8 +115,8 @@ void trip_with_prefetch(unsigned* managed, size_t n) {
 }
 
 // %%
-// Here is a round trip of {value}`mib:.0f` MiB done in all four ways. Each ends with the host
-// reading one number from every page, so that managed memory really has to come back.
+// Now time a round trip of {value}`mib:.0f` MiB in all four ways. Each ends with the host reading
+// one number from every page, so that managed memory really has to come back.
 //
 // ```{chart} trip
 // :x: milliseconds (shorter is better)
@@ -121,8 +124,8 @@ void trip_with_prefetch(unsigned* managed, size_t n) {
 // ```
 //
 // Once its pages are on the GPU, managed memory is as fast as any other. It is the crossings that
-// cost. Faults and prefetching need `cudaDevAttrConcurrentManagedAccess`, which Windows lacks; see
-// NVIDIA's guide to
+// cost. Faults and prefetching need the device attribute `cudaDevAttrConcurrentManagedAccess`,
+// which Windows lacks. NVIDIA's guide covers all this under the name
 // [unified memory](https://docs.nvidia.com/cuda/cuda-c-programming-guide/#unified-memory-programming).
 //
 // ## Stream-ordered

@@ -12,7 +12,7 @@
 // ---
 // # Array views
 //
-// Memory is one row of bytes. An array library makes it look like a grid with three things: a
+// Memory is one row of bytes. An array library makes it look like a matrix with three things: a
 // *shape* (the length of each axis), *strides* (how far to step along each axis) and an *offset*
 // (where the first element is). Element $(i, j)$ is at position
 //
@@ -35,7 +35,20 @@
 // | Are they zeroed? | No |
 // | Where does a view of a view count from? | You count from the parent; it stores the total |
 // | Does a kernel get the offset applied? | Yes, unless you hand it the bare allocation |
-//
+
+// %% [fold] Includes
+
+#include <cuda/std/array>
+#include <cuda/std/mdspan>
+#include <numeric>
+
+#include "arguments.cuh"
+#include "device_buffer.cuh"
+#include "device_info.cuh"
+#include "expect.cuh"
+#include "strided_view.cuh"
+
+// %%
 // ## The view
 //
 // The class is the [snippet](../../docs/snippets.md) `strided_view.cuh`. It holds a pointer to the
@@ -50,17 +63,8 @@
 // ```
 //
 // A view is a few numbers, so a kernel takes it by value. This kernel copies any view to any other
-// of the same shape.
-
-#include <cuda/std/array>
-#include <cuda/std/mdspan>
-#include <numeric>
-
-#include "arguments.cuh"
-#include "device_buffer.cuh"
-#include "device_info.cuh"
-#include "expect.cuh"
-#include "strided_view.cuh"
+// of the same shape. The examples read their views back with it, from memory in which each element
+// holds its own position, so a value shows where it came from.
 
 using Layout = lc::StridedLayout<2>;
 using View = lc::StridedView<int, 2>;
@@ -283,8 +287,8 @@ void use_mdspan(View whole, View part) {
 // ```
 //
 // `layout_stride` requires every stride to be positive. By default nothing checks, and the
-// behaviour is undefined. Compile with `-DCCCL_ENABLE_ASSERTIONS`, and a reversed view stops the
-// program:
+// behaviour is undefined. Compile with CUDA 13 and `-DCCCL_ENABLE_ASSERTIONS`, and a reversed view
+// stops the program:
 //
 // ```{output}
 // :run: negative_stride

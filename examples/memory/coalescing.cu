@@ -14,7 +14,7 @@
 //
 // The 32 threads of a warp run a load as one instruction, which makes one *request* to *global
 // memory*, the memory that `cudaMalloc` gives you. That memory does not deliver single floats. It
-// delivers *sectors*: blocks of 32 bytes that start at multiples of 32. The hardware merges, or
+// delivers *sectors*: pieces of 32 bytes that start at multiples of 32. The hardware merges, or
 // *coalesces*, the warp's 32 addresses into a list of sectors, and fetches each one whole.
 //
 // ```{diagram} coalescing_sectors
@@ -24,17 +24,20 @@
 //
 // So the cost of a load is its number of **sectors per request**. For 32 different floats the best
 // is 4, and the worst is 32.
-//
-// ## Consecutive addresses
-//
-// When thread `i` reads element `i`, every byte fetched is used. The pictures on this page are
-// drawn from a run: they show what the first warp touched. A *lane* is one of its 32 threads.
+
+// %% [fold] Includes
 
 #include "arguments.cuh"
 #include "device_info.cuh"
 #include "expect.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
+// ## Consecutive addresses
+//
+// When thread `i` reads element `i`, every byte fetched is used. The pictures on this page are
+// drawn from a run: they show what the first warp touched. A *lane* is one of its 32 threads.
 
 __device__ size_t thread_index() { return size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
@@ -49,9 +52,10 @@ __global__ void read_consecutive(const float* in, float* out, size_t n) {
 // :access: load
 // ```
 //
-// This copy moves {value}`consecutive:,.0f` GB/s, where `cudaMemcpy` moves {value}`memcpy:,.0f`.
-// [Vector addition](../basics/vector_add.cu) shows how to close such a gap. Here the simple kernel
-// is the baseline, and only its addresses change.
+// This kernel moves {value}`consecutive:,.0f` GB/s, where a `cudaMemcpy` within the device moves
+// {value}`memcpy:,.0f`. As in [vector addition](../basics/vector_add.cu), one float for each thread
+// keeps too few loads under way. But it is our baseline, and only its addresses will change. Speeds
+// count the *useful* bytes, those that the threads asked for.
 //
 // ## An offset costs little
 //
@@ -98,18 +102,20 @@ __global__ void read_strided(const float* in, float* out, size_t n, size_t strid
 // ```
 //
 // Counting sectors predicts the speed. With stride $s$ a warp reads $4s$ sectors, up to 32, and
-// still writes 4. The prediction is that sectors move as fast as they do in `cudaMemcpy`. The chart
-// counts only the *useful* bytes.
+// still writes 4. Suppose that sectors move as fast as they do in `cudaMemcpy`. That is too hopeful
+// for the smallest strides, which share the baseline's shortage of loads.
 //
 // ```{chart} stride
 // :x: stride in floats
 // :y: useful GB/s
-// :log: xy
+// :log: x
+// :peer: predicted from sectors
 // ```
 //
 // From a stride of 8, each thread has a sector to itself and the count stops growing. The measured
 // speed can fall further, because the cache may fetch a sector's neighbour with it, and memory
-// chips are slower at scattered accesses. At 32 it is {value}`widest_stride:.0%` of the baseline.
+// chips are slower at scattered accesses. At a stride of 32 it is {value}`widest_stride:.0%` of the
+// baseline.
 //
 // ## Strides in disguise: arrays of structures
 //
@@ -149,9 +155,9 @@ __global__ void move_arrays(Particles particles, size_t n, float dt) {
 // :x: useful GB/s
 // ```
 //
-// The same arithmetic is {value}`layout_gain:.1f` times as fast. The rule to take away: make
-// `threadIdx.x` step through the index that is consecutive in memory. When a kernel must read one
-// way and write the other, see [transposing](transpose.cu).
+// With no unwanted fields to move, the same arithmetic is {value}`layout_gain:.1f` times as fast.
+// The rule to take away: make `threadIdx.x` step through the index that is consecutive in memory.
+// When a kernel must read one way and write the other, see [transposing](transpose.cu).
 //
 // ## Counting sectors yourself
 //

@@ -15,15 +15,8 @@
 // :alt: A multiprocessor's shared memory holds many small blocks or a few large ones.
 // Each block takes its static and dynamic bytes from its multiprocessor's fixed supply.
 // ```
-//
-// ## A tile sized at run time
-//
-// Three things change. The array is declared `extern`, with no length. It has one dimension, so you
-// compute `row * pitch + column` yourself, where the *pitch* is the distance between rows. And the
-// launch gives the size **in bytes**, as a third value between `<<<` and `>>>`.
-//
-// An odd pitch puts the elements of a column in different banks, as the padding in the transpose
-// lesson did. `side | 1` is the first odd number that is large enough.
+
+// %% [fold] Includes
 
 #include <set>
 
@@ -32,6 +25,16 @@
 #include "expect.cuh"
 #include "random.cuh"
 #include "timer.cuh"
+
+// %%
+// ## A tile sized at run time
+//
+// Three things change. The array is declared `extern`, with no length. It has one dimension, so you
+// compute `row * pitch + column` yourself, where the *pitch* is the distance between rows. And the
+// launch gives the size **in bytes**, as a third value between `<<<` and `>>>`.
+//
+// An odd pitch puts the elements of a column in different banks, and so avoids a bank conflict, as
+// the transpose's padding did. `side | 1` is the first odd number that is large enough.
 
 constexpr int block_width = 32, block_height = 8;
 
@@ -91,12 +94,13 @@ void transpose(const float* in, float* out, int rows, int columns, int side, siz
 // | A constant, up to 48 KiB | Static. There is no byte count to get wrong |
 // | One of a few constants | Static, in a template, with a `switch` on the host |
 // | Known only at run time | Dynamic |
-// | Above 48 KiB | Dynamic, which is the only way. The size can still be a constant |
+// | Above 48 KiB | Dynamic, the only portable way. The size can still be a constant |
 //
 // ## Several arrays in one buffer
 //
 // A launch has one dynamic buffer. Declare two `extern __shared__` arrays and both start at its
-// first byte, so they overwrite each other. Declare bytes, and carve them up yourself.
+// first byte, so they overwrite each other. Instead, declare one array of bytes, aligned with
+// `__align__`, and carve it up yourself.
 //
 // This kernel multiplies each row by a `double` as it transposes, and keeps the tile's factors in
 // shared memory too. A `double` must start at a multiple of 8 bytes. After a tile with an odd
@@ -170,7 +174,7 @@ __global__ void use_both_kinds(int* number, int dynamic_ints) {
 //
 // A multiprocessor hides the wait for memory by switching among the warps that it holds.
 // *Occupancy* is how many it holds, as a share of the most that it can. A block moves in only if
-// its shared memory fits, so larger requests mean fewer blocks. CUDA will tell you how many:
+// its shared memory fits, so larger tiles mean fewer blocks. CUDA will tell you how many:
 
 int blocks_per_multiprocessor(size_t shared_bytes) {
   int blocks = 0;
@@ -184,8 +188,8 @@ int blocks_per_multiprocessor(size_t shared_bytes) {
 // ```
 //
 // The smallest tiles are slow because many of a block's threads have nothing to do. The largest
-// leave too few warps to keep memory busy. To see the second effect alone, keep one tile and ask
-// for bytes that the kernel never touches:
+// leave too few warps to keep memory busy. To see the second effect alone, keep the tile's size
+// fixed and ask for extra bytes that the kernel never touches.
 //
 // ```{chart} occupancy
 // :x: blocks on each multiprocessor

@@ -40,6 +40,9 @@
 // :run: dynamic
 // ```
 //
+// `update` is the whole XOR, and the other kinds of access are parts of it. A size known at compile
+// time makes it cheaper to pick a word. Both are explained below.
+//
 // | To learn | Trust |
 // |---|---|
 // | The card's GUPS, or the speed of a large hash table | Global, `update` |
@@ -52,6 +55,8 @@
 // options for the table's size (the defaults shrink to fit the card), the share of it that is used
 // (`--share 0.25` is every fourth word), the accesses to each word, the number of repeats and the
 // device.
+
+// %% [fold] Includes
 
 #include <array>
 #include <climits>
@@ -97,7 +102,7 @@ __device__ bool try_access(Word* address, Word random, Word& sum) {
 }
 
 // %%
-// Each thread makes its own random numbers with the shift register of the HPC Challenge's
+// Each thread makes its own random numbers with the shift-and-XOR generator of the HPC Challenge's
 // RandomAccess benchmark, where GUPS comes from. It costs a few instructions and no memory.
 //
 // A compare-and-swap loop is usually written as an inner loop. But a warp would stay in that loop
@@ -181,9 +186,8 @@ __global__ void in_dynamic_shared(Word* tables, Job job) {
 // ```
 // ```{output}
 // ```
-// The largest table takes {value}`shared_updates:.0f` billion updates a second with a constant size
-// and {value}`run_time_updates:.0f` without. Global mode reaches {value}`global_updates:.1f`, and
-// there the remainder hardly matters: threads spend their time waiting for memory.
+// Shared memory is so fast that the `%` is a large part of an update. In global mode it hardly
+// matters: threads spend their time waiting for memory.
 //
 // A dynamic table can have a constant size. Compile a kernel for each size that you expect, and
 // choose among them at run time. Here they are 48 KiB and each card's limit:
@@ -218,10 +222,10 @@ Kernel find_kernel(Table table) {
 // %%
 // ## Checking billions of updates
 //
-// XOR undoes itself, in any order. So a second kernel makes every update again, with the
-// hardware's own `atomicXor`, and a third counts the words that are not back where they began.
-// Each launch has its own seed. With one seed, two launches would cancel, and a kernel that did
-// nothing would pass whenever the count was even. One wrong word ends the program with status 1.
+// XOR undoes itself, in any order. So a second kernel makes every update again, with the hardware's
+// own `atomicXor`, and a third counts the words that are not back where they began. Each launch has
+// its own seed. With one seed, two launches would cancel, and a kernel that did nothing would pass
+// after any even number of launches. One wrong word ends the program with status 1.
 
 __global__ void undo_updates(Word* tables, size_t words_between_blocks, Job job) {
   Word* table = tables + blockIdx.x * words_between_blocks;
@@ -425,8 +429,8 @@ int main(int argc, char** argv) {
 // ## Sweeping the size
 //
 // `./gups --memory global --sweep 10 --repeats 1 > sweep.csv` shows why the table must be large.
-// While it fits in the L2 cache, which all multiprocessors share, the figure is that of the cache.
-// Quote the level part on the right.
+// While it fits in the [L2 cache](../basics/timing.cu), which all multiprocessors share, the figure
+// is that of the cache. Quote the figure once it has stopped falling.
 // ```{chart} sweep
 // :run: sweep
 // :x: table size in MiB

@@ -1,6 +1,6 @@
 // %%
 // ---
-// summary: Transpose a matrix of any shape as fast as cuBLAS, through a tile in shared memory.
+// summary: Transpose any matrix about as fast as cuBLAS, through a tile in shared memory.
 // order: 20
 // prerequisites: [basics/grid_2d, memory/coalescing]
 // runs:
@@ -110,14 +110,15 @@ __global__ void transpose_tiled(const float* in, float* out, size_t rows, size_t
 // ```
 //
 // Both global accesses are now coalesced, and the kernel moves {value}`bandwidth/tiled:,.0f` GB/s.
-// But the counts show a new cost, in reading the tile.
+// But reading the tile has a new cost, counted in the last column.
 //
 // ## One column of padding
 //
 // Shared memory is made of 32 *banks*. Successive 4-byte words lie in successive banks, wrapping
 // round after 32, and each bank delivers one word at a time. If the threads of a warp want
 // different words from one bank, they take turns: a *bank conflict*. A row of our tile is exactly
-// 32 words, so a whole column lies in one bank, and reading it takes 32 turns.
+// 32 words, so a whole column lies in one bank, and reading it takes 32 turns. The table counts the
+// 31 extra turns of each request.
 //
 // ```{warp-picture} traffic
 // :kernel: transpose_tiled
@@ -151,7 +152,7 @@ __global__ void transpose_padded(const float* in, float* out, size_t rows, size_
 // :kernel: transpose_padded
 // ```
 //
-// That `+ 1` brings the kernel to {value}`bandwidth/padded:,.0f` GB/s.
+// That `+ 1` removes every conflict, and brings the kernel to {value}`bandwidth/padded:,.0f` GB/s.
 //
 // ## More work for each thread
 //
@@ -164,7 +165,7 @@ __global__ void transpose_padded(const float* in, float* out, size_t rows, size_
 // thread issues all eight of its loads before it uses any, so their waits overlap. The loops have
 // constant bounds and `#pragma unroll` writes them out in full, which lets the compiler keep `held`
 // in *registers*, a thread's own and fastest storage. The loads are still single floats: unlike
-// `float4`, they need no alignment, so one kernel serves every shape.
+// `float4`, they need no 16-byte alignment, so one kernel serves every shape.
 //
 // **Tiles in the order of the output.** Blocks tend to start in the order of their index. If
 // successive blocks go *down* the input, they write successive pieces of the same output rows at
@@ -219,8 +220,9 @@ void transpose(const float* in, float* out, size_t rows, size_t columns) {
 // cuBLAS, the toolkit's matrix library, has no function named transpose. `cublasSgeam` computes
 // $C = \alpha A + \beta B$ and can transpose either input on the way, so $\alpha = 1$ and
 // $\beta = 0$ does it. cuBLAS stores matrices by columns. It therefore sees our input as having
-// `columns` rows, and the output as having `rows` rows. The number after each pointer is the
-// distance from one of its columns to the next.
+// `columns` rows, and the output as having `rows` rows. The number after each matrix is the
+// distance from one of its columns to the next. The *handle* `blas` holds the library's state; make
+// one with `cublasCreate`, and reuse it.
 
 void transpose_with_cublas(cublasHandle_t blas, const float* in, float* out, int rows,
                            int columns) {
@@ -332,18 +334,16 @@ int main(int argc, char** argv) {
 // %%
 // ## Results
 //
-// Bandwidth counts each element twice, once read and once written.
+// The matrix is square, with a side that is a power of two. Bandwidth counts each element twice,
+// once read and once written.
 //
 // ```{chart} bandwidth
 // :x: GB/s (higher is better)
 // :peer: cublasSgeam; plain copy
 // ```
 //
-// ```{output} bandwidth
-// ```
-//
-// The tuned kernel runs at {value}`vs_peer:.2f` times the speed of cuBLAS. The copy, which
-// rearranges nothing, shows how little is left to gain.
+// The tuned kernel runs at {value}`vs_peer:.2f` times the speed of cuBLAS. No transpose should beat
+// a plain copy, so little is left to gain.
 //
 // Round sizes flatter a transpose. With one more row and one more column, most rows no longer
 // start at the start of a sector:
@@ -353,21 +353,14 @@ int main(int argc, char** argv) {
 // :peer: cublasSgeam; plain copy
 // ```
 //
-// ```{output} odd_shape
-// ```
-//
 // A warp's 32 floats now straddle five sectors, and the sector at a tile's edge is written partly
 // by one block and partly by another. This is where the order of the tiles matters most. Going
 // down, those two blocks run at about the same time, which gives the cache a chance to join their
 // parts. If you control the layout, [pad each row](array_views.cu) to a multiple of 32 floats.
 //
-// Every version is checked on awkward shapes as well, and so is the small run that gave the counts:
+// Every version is checked on awkward shapes as well:
 //
 // ```{output} checks
-// ```
-//
-// ```{output} checks
-// :run: traffic
 // ```
 //
 // The fastest transpose is still the one that you skip. If the next step is a matrix product,
