@@ -69,7 +69,9 @@ def test_notebooks_are_valid_and_one_runs(site, toolkit, cpu_device, tmp_path, m
     notebooks = {name: nbformat.read(site / "examples" / f"{name}.ipynb", 4) for name in LESSONS}
     for notebook in notebooks.values():
         nbformat.validate(notebook)
-    notebook = notebooks["pitfalls/missing_barrier"]  # it has no benchmark
+    assert "apt-get install -qy libstb-dev" in notebooks["images/blur"].cells[2].source
+    notebook = notebooks["multi_gpu/mpi_halo"]  # it needs the most: packages, and ranks as root
+    notebook.cells[-1].source = notebook.cells[-1].source.replace("_halo", "_halo --quick")
     client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}})
 
     def script(name, body):
@@ -85,7 +87,7 @@ def test_notebooks_are_valid_and_one_runs(site, toolkit, cpu_device, tmp_path, m
     script("nvcc", f'exec "{toolkit.nvcc}" "${{@/=native/=sm_80}}" -cudart shared --no-compress')
     monkeypatch.setenv("LD_LIBRARY_PATH", cpu_device["LD_LIBRARY_PATH"])
     client.execute()
-    assert "elements are right" in notebook.cells[-1].outputs[0].text
+    assert "values match one rank and the CPU" in notebook.cells[-1].outputs[0].text
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
@@ -146,4 +148,8 @@ def test_records_stay_small():
 
 def test_every_snippet_has_an_api_page(site):
     for header in (ROOT / "snippets").glob("*.cuh"):
-        assert "sig-object" in (site / "snippets" / f"{header.stem}.html").read_text()
+        page = (site / "snippets" / f"{header.stem}.html").read_text()
+        assert "sig-object" in page
+        assert "Private" not in page
+        assert "Lessons that use it" in page
+    assert "(it needs fail.cuh)" in (site / "snippets" / "cuda_check.html").read_text()

@@ -38,6 +38,10 @@ PROSE = """
 
 ```{chart} speed
 ```
+
+```{output} text
+:fold: All of it
+```
 """
 
 
@@ -78,7 +82,7 @@ def test_the_life_of_a_record(project, record):
     assert "<b>$ours$" in page.select_one("svg.litcuda-chart").text
     assert page.select_one("math msup")
     assert (project.site / "examples/a" / page.select_one("img")["src"]).is_file()
-    output = page.select_one(".litcuda-output").text
+    output = page.select_one("summary:-soup-contains('All of it') + .litcuda-output").text
     assert output.startswith("<script>x</script> {value}`y` red \ufffd\n```")
     assert not page.select("script, b")
     card = project.page("../index").select_one(".litcuda-card")

@@ -99,6 +99,14 @@ def test_every_card_in_the_gallery_has_a_thumbnail(site):
     assert all(card.select("img, .litcuda-excerpt") for card in cards)
 
 
+def test_the_index_of_names_has_nvidias_names_and_no_others(site):
+    rows = BeautifulSoup((site / "names.html").read_text(), "html.parser").select("tbody tr")
+    users = {row.code.text: [link["href"] for link in row.select("a")] for row in rows}
+    assert "examples/cufft/basics.html" in users["cufftExecR2C"]
+    assert users.keys() >= {"__shared__", "CUBLAS_OP_T", "cub::DeviceReduce::Sum", "atomicAdd"}
+    assert not users.keys() & {"__attribute__", "CUFFT_CHECK"}
+
+
 def test_maths_has_its_own_font(browser, site):
     with browser.new_page() as page:
         page.goto((site / "examples/cufft/basics.html").as_uri())

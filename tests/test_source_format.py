@@ -66,6 +66,7 @@ def test_a_clean_file(tmp_path):
         CLEAN.replace("\n", " \t\n"),
         CLEAN.rstrip(),
         CLEAN.replace("// %%", "//%%"),
+        CLEAN.replace("// ", "//\xa0").replace("//\xa0stays", "// stays"),
         CLEAN.replace("// ", "//\t").replace("//\tstays", "// stays"),
         CLEAN.replace("// ", "//     ").replace("//     stays", "// stays"),
         BLOCK + REST,

@@ -390,6 +390,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} kernels
+// :fold: The figures, as the program prints them
 // ```
 //
 // The grid-stride loop buys freedom but little speed, since each thread still waits for one pair at
@@ -416,6 +417,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} whole_job
+// :fold: The figures, as the program prints them
 // ```
 //
 // Even from pinned memory, the copies take nearly all of the GPU's time, so no better kernel could

@@ -377,6 +377,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} lengths
+// :fold: The figures, as the program prints them
 // ```
 //
 // Every kind of transform on this page is checked against the formula at the top, summed in

@@ -285,6 +285,7 @@ void film_one_period() {
 // ```
 //
 // ```{output} errors
+// :fold: The figures, as the program prints them
 // ```
 //
 // In `double`, twice the steps over the same time give a quarter of the error, as the method
@@ -393,6 +394,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} plans
+// :fold: The figures, as the program prints them
 // ```
 //
 // A forgotten plan holds on to its work area, and whether it has one depends on the size, the card

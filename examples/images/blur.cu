@@ -249,6 +249,7 @@ void blur(Plane in, Plane out, cudaStream_t stream = nullptr) {
 // [NPP](https://docs.nvidia.com/cuda/npp/), the toolkit's image library, before writing your own.
 //
 // ```{output} speed
+// :fold: The figures, as the program prints them
 // ```
 //
 // ## Your own picture

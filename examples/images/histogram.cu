@@ -348,6 +348,7 @@ int main(int argc, char** argv) {
 // Global atomics are so slow that the benchmark gives them a sixteenth of the array.
 //
 // ```{output} speed
+// :fold: The figures, as the program prints them
 // ```
 //
 // ```{output} checks

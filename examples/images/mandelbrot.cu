@@ -85,9 +85,9 @@ void render(View view, float* device_times, dim3 block = dim3(8, 8)) {
 //
 // Escape is certain once $|z|$ passes 2, so why wait for 256, and what are the logarithms for? A
 // count of steps is a whole number, and whole numbers paint bands. But far from the origin $c$
-// hardly matters: each step squares $|z|$, which adds exactly 1 to $\log_2 \log_2 {|z|}$. So that
+// hardly matters: each step squares $|z|$, which adds exactly 1 to $\log_2\,\log_2\,{|z|}$. So that
 // quantity tells us by what fraction of a step $z$ overshot the limit, and we take the fraction off
-// the count. The 16 is $\log_2 256^2$.
+// the count. The 16 is $\log_2\,256^2$.
 //
 // ```{picture} bands
 // :alt: The Mandelbrot set twice: ringed by flat bands of colour, then by an even glow.

@@ -333,6 +333,7 @@ int main(int argc, char** argv) {
 
 // %%
 // ```{output} results
+// :fold: The figures, as the program prints them
 // ```
 //
 // ## Things to try

@@ -277,6 +277,7 @@ void use_mdspan(View whole, View part) {
 #endif
   const Mdspan array = to_mdspan(part);
   negate<<<1, dim3(array.extent(1), array.extent(0))>>>(array);
+  CUDA_CHECK(cudaGetLastError());
   std::printf("required_span_size: %td\n", array.mapping().required_span_size());
   show("whole", whole, {0,  1,   2,   3,   4,   5,  6,  -7,  -8,  -9,  -10, 11,
                         12, -13, -14, -15, -16, 17, 18, -19, -20, -21, -22, 23});

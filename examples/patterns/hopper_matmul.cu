@@ -443,6 +443,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} results
+// :fold: The figures, as the program prints them
 // ```
 //
 // The persistent kernel runs at {value}`vs_peer:.0%` of the speed of `cublasGemmEx`. In real work,

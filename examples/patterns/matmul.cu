@@ -378,6 +378,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} speed
+// :fold: The figures, as the program prints them
 // ```
 //
 // `pipelined` runs at {value}`vs_peer:.0%` of the speed of cuBLAS. With one row and column fewer,

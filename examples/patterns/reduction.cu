@@ -387,6 +387,7 @@ int main(int argc, char** argv) {
 // mattered. Saving a launch is worth a few microseconds at most, which shows only on small arrays.
 //
 // ```{output} speed
+// :fold: The figures, as the program prints them
 // ```
 //
 // ```{output} checks

@@ -107,9 +107,11 @@ template <class T>
 void scan_then_add(const T* in, size_t n, T* out, T* totals) {
   const size_t blocks = lc::ceil_div(n, block_size);
   scan_each_block<<<blocks, block_size>>>(in, n, out, totals);
+  CUDA_CHECK(cudaGetLastError());
   if (blocks == 1) return;
   scan_then_add(totals, blocks, totals, totals + blocks);
   add_earlier_blocks<<<blocks, block_size>>>(out, n, totals);
+  CUDA_CHECK(cudaGetLastError());
 }
 
 // %%
@@ -192,6 +194,7 @@ void total_then_scan(const T* in, size_t n, T* out, T* totals) {
   total_each_tile<<<tiles, block_size>>>(in, n, totals);
   scan_then_add(totals, tiles, totals, totals + tiles);
   scan_each_tile<<<tiles, block_size>>>(in, n, out, totals);
+  CUDA_CHECK(cudaGetLastError());
 }
 
 // %%
@@ -434,6 +437,7 @@ int main(int argc, char** argv) {
 // useful. The single pass runs at {value}`vs_peer:.2f` times the speed of CUB.
 //
 // ```{output} speed
+// :fold: The figures, as the program prints them
 // ```
 //
 // ```{output} checks

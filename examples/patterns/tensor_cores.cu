@@ -428,6 +428,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} results
+// :fold: The figures, as the program prints them
 // ```
 //
 // Our best kernel runs at {value}`vs_peer:.0%` of the speed of cuBLAS. On an A100, cuBLAS uses

@@ -249,6 +249,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} times
+// :fold: The figures, as the program prints them
 // ```
 //
 // The graph saves {value}`saved:.1f` µs on each kernel, which makes the loop {value}`vs_peer:.1f`

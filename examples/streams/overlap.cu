@@ -361,6 +361,7 @@ int main(int argc, char** argv) {
 // ```
 //
 // ```{output} times
+// :fold: The figures, as the program prints them
 // ```
 //
 // On pageable memory the same pipeline takes {value}`pageable:.1f` ms. The CPU must then copy every

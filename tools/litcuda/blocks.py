@@ -16,8 +16,8 @@ from pathlib import Path
 from litcuda.errors import error_at
 from litcuda.lexer import disabled_ranges, tokenize
 
-MARKER = re.compile(r"/[/*][ \t]*%%(?!%)")
-PROSE_LINES = re.compile(r"[^\n]*(?:\n[ \t]*//(?![/!]|[ \t]*%%(?!%))[^\n]*)*\n?")
+MARKER = re.compile(r"/[/*][^\S\n]*%%(?!%)")
+PROSE_LINES = re.compile(r"[^\n]*(?:\n[ \t]*//(?![/!]|[^\S\n]*%%(?!%))[^\n]*)*\n?")
 REST_IS_BLANK = re.compile(r"[ \t]*(?:\n|\Z)|")
 STAR_OR_BLANK = re.compile(r"\s*(\*\s|\*?$)")
 LAYOUT = re.compile(r"\[(fold|companion)\](?:\s+(.*))?")
@@ -83,6 +83,7 @@ def _prose(line: int, source: str, slashes: bool) -> Prose:
     elif all(STAR_OR_BLANK.match(row) for row in rest):
         rest = [re.sub(r"^\s*\*", "", row) for row in rest]
     rest = [row.expandtabs(4).rstrip() for row in rest]
+    rest = [row.lstrip().rjust(len(row)) for row in rest]  # pasted indents hold no-break spaces
     rest = textwrap.dedent("\n".join(rest)).split("\n") if rest else []
     if layout := LAYOUT.fullmatch(first.strip()):
         return Prose(line, source, ("", *rest), layout[1], layout[2] or "")

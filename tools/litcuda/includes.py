@@ -18,6 +18,12 @@ LIBRARY_OF_HEADER = {
     "cusparse.h": "cusparse",
     "nvrtc.h": "nvrtc",
 }
+# What a machine with the CUDA toolkit may still lack, by the names that Debian and Ubuntu give it.
+PACKAGES_OF_HEADER = {
+    "mpi.h": ["libopenmpi-dev", "openmpi-bin"],
+    "stb/stb_image.h": ["libstb-dev"],
+    "stb/stb_image_write.h": ["libstb-dev"],
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,10 @@ class Sources:
     @property
     def libraries(self) -> list[str]:
         return sorted({LIBRARY_OF_HEADER[n] for n in self.outside if n in LIBRARY_OF_HEADER})
+
+    @property
+    def packages(self) -> list[str]:
+        return sorted({one for name in self.outside for one in PACKAGES_OF_HEADER.get(name, [])})
 
     @property
     def uses_mpi(self) -> bool:

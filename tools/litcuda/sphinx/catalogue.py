@@ -10,6 +10,7 @@ from sphinx.directives.other import TocTree
 from litcuda.download import run_command
 from litcuda.errors import LitCudaError
 from litcuda.includes import lines_of
+from litcuda.lexer import directive
 from litcuda.sphinx.base import Directive
 from litcuda.sphinx.evidence import origin
 from litcuda.sphinx.outdated import depend_on_all_lessons
@@ -19,8 +20,9 @@ from litcuda.sphinx.thumbnails import thumbnail
 from litcuda.sphinx.widgets import Cell, joined, page_link, table
 
 LIBRARY_NAME = re.compile(
-    r"\b(?:cuda[A-Z]\w+|cufft[A-Z]\w+|cublas[A-Z]\w+|curand\w+(?=\()|nvrtc[A-Z]\w+|MPI_\w+"
-    r"|(?:cub|thrust|cuda)(?:::\w+)+|atomic[A-Z]\w+|__[a-z]\w*(?=\())"
+    r"\b(?:(?:cu|cuda|cufft|cublas|curand|nvrtc|atomic)[A-Z]\w+|curand\w+(?=\()"
+    r"|(?:CU|CUBLAS|CUFFT|CURAND|MPI)_\w+|(?:cub|thrust|cuda|nvcuda|wmma)(?:::\w+)+"
+    r"|__(?!attribute|builtin|atomic)[a-z]\w*)"  # those three are the host compiler's
 )
 
 
@@ -119,7 +121,8 @@ def _library_names(page: Page) -> set[str]:
     for line in lines_of(page.lesson.path):
         code = " ".join(token.text for token in line if token.kind != "literal")
         names.update(LIBRARY_NAME.findall(code.replace(" :: ", "::").replace(" (", "(")))
-    return names
+    lines = (line for path in page.sources.files for line in lines_of(path))
+    return names - {line[2].text for line in lines if directive(line) == "define" and line[2:]}
 
 
 def setup(app: Sphinx) -> None:

@@ -1,5 +1,6 @@
 """Draws charts with Matplotlib, as SVG that takes its text colour from the page."""
 
+import functools
 import io
 import re
 from collections.abc import Callable, Mapping
@@ -9,8 +10,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from PIL import Image
 
 from litcuda.errors import LitCudaError
@@ -23,6 +25,7 @@ GREY = "#8b929c"
 COLOURS = ["#3b82d6", "#e8812b", "#2f9e63", "#9a6bd4", "#dc4f55", "#1ba3ad"]
 CHANNELS = {"red": COLOURS[4], "green": COLOURS[2], "blue": COLOURS[0]}
 WIDTH_INCHES = 5.6
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -56,8 +59,13 @@ def chart_svg(marks: Marks, options: Mapping[str, str], salt: str) -> str:
             if name in options.get("log", ""):
                 axes.set(**{f"{name}scale": "log"})
                 axis.set_minor_formatter(NullFormatter())
-            axis.set_major_formatter(FuncFormatter(_tick))
-        return _draw(figure, axes, marks, options)
+            axis.set_major_formatter(FuncFormatter(functools.partial(_tick, axis)))
+        description = _draw(figure, axes, marks, options)
+        for axis in (axes.xaxis, axes.yaxis):
+            low, high = sorted(axis.get_view_interval())
+            if axis.get_scale() == "log" and high < 200 * low:  # too few powers of ten to read by
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        return description
 
     return _svg(paint, salt)
 
@@ -85,8 +93,15 @@ def _draw(figure: Figure, axes: Axes, marks: Marks, options: Mapping[str, str]) 
     return draw(figure, axes, marks, colours_of(marks, options), options)
 
 
-def _tick(number: float, _: int) -> str:
-    return f"{number:,.10g}" if abs(number) < 1e6 else f"{number:.3g}".replace("e+0", "e")
+def _tick(axis: Axis, number: float, _: int) -> str:
+    """All of an axis is in powers of ten, or none of it."""
+    ends = [abs(end) for end in axis.get_view_interval()]
+    least = min(ends) if axis.get_scale() == "log" else max(ends)
+    if not number or (least > 1e-4 and max(ends) < 1e6):
+        return f"{number:,.10g}"
+    digits, exponent = f"{number:.3e}".split("e")
+    factor = "" if float(digits) == 1 else f"{float(digits):g}\N{MULTIPLICATION SIGN}"
+    return f"{factor}10{str(int(exponent)).translate(SUPERSCRIPTS)}"
 
 
 def _bars(

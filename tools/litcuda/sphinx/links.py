@@ -10,19 +10,25 @@ from sphinx.util.nodes import make_refnode
 
 from litcuda.errors import LitCudaError
 from litcuda.files import read_source
+from litcuda.includes import scan
 from litcuda.sphinx.catalogue import Catalogue
 from litcuda.sphinx.site import site_of
 from litcuda.sphinx.widgets import folded, joined, listing, page_link
 
 # A name, perhaps qualified, as Pygments marks it up.
 NAME = r'<span class="n[a-z]?">\w+</span>'
-HIGHLIGHTED_NAME = re.compile(rf'{NAME}(?:<span class="o">::</span>{NAME})*')
+HIGHLIGHTED_NAME = rf'{NAME}(?:<span class="o">::</span>{NAME})*'
+# A name in prose, unless it is in a link already.
+QUOTED_NAME = r'<code [^>]*><span class="pre">[\w:]+</span></code>'
+LINK_OR_NAME = re.compile(rf"(?s)(?P<link><a .*?</a>)|{HIGHLIGHTED_NAME}|{QUOTED_NAME}")
 
 
 def link_glossary_terms(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     """Links the first use of each term in a lesson's running text."""
     if docname not in site_of(app.env).pages:
         return
+    for paragraph in doctree.findall(nodes.paragraph):
+        _join_lines(paragraph)
     terms = [entry for entry in app.env.domains["std"].get_objects() if entry[2] == "term"]
     for term, _, _, glossary, anchor, _ in sorted(terms, key=lambda entry: -len(entry[0])):
         pattern = re.compile(r"\b" + r"\s+".join(map(re.escape, term.split())) + r"s?\b", re.I)
@@ -35,6 +41,14 @@ def link_glossary_terms(app: Sphinx, doctree: nodes.document, docname: str) -> N
                 break
 
 
+def _join_lines(paragraph: nodes.paragraph) -> None:
+    """MyST makes a node of each source line, and a term may span two."""
+    for index in reversed(range(1, len(paragraph))):
+        before, after = paragraph.children[index - 1 : index + 1]
+        if isinstance(before, nodes.Text) and isinstance(after, nodes.Text):
+            paragraph[index - 1 : index + 1] = [nodes.Text(before + after)]
+
+
 def _is_running_text(text: nodes.Text) -> bool:
     paragraph = text.parent
     containers = (nodes.section, nodes.list_item)
@@ -42,7 +56,7 @@ def _is_running_text(text: nodes.Text) -> bool:
 
 
 def link_api_names(app: Sphinx, docname: str, _: str, context: dict[str, Any], __: Any) -> None:
-    """Links names in a lesson's code to their entries in the C and C++ domains."""
+    """Links names in a lesson's code and prose to their entries in the C and C++ domains."""
     if docname not in site_of(app.env).pages:
         return
     targets = {
@@ -53,12 +67,12 @@ def link_api_names(app: Sphinx, docname: str, _: str, context: dict[str, Any], _
     }
 
     def link(match: re.Match[str]) -> str:
-        target = targets.get(re.sub(r"<[^>]*>", "", match[0]))
+        target = not match["link"] and targets.get(re.sub(r"<[^>]*>", "", match[0]))
         return (
             f'<a class="litcuda-api" href="{escape(target)}">{match[0]}</a>' if target else match[0]
         )
 
-    context["body"] = HIGHLIGHTED_NAME.sub(link, context["body"])
+    context["body"] = LINK_OR_NAME.sub(link, context["body"])
 
 
 class Header(Catalogue):
@@ -71,9 +85,13 @@ class Header(Catalogue):
         candidates = (folder / name for folder in site_of(self.env).folders)
         if not (path := next((path for path in candidates if path.is_file()), None)):
             raise LitCudaError(f"{name} is in none of the examples' include directories")
-        self.env.note_dependency(str(path))
+        files = scan([path], site_of(self.env).folders).files
+        for file in files:
+            self.env.note_dependency(str(file))
         users = [page_link(page.docname) for page in self.pages() if path in page.sources.files]
-        parts = folded(f"{name}, to copy", listing(read_source(path).strip(), "cuda"))
+        needed = ", ".join(file.name for file in files[1:])
+        label = f"{name}, to copy" + (f" (it needs {needed})" if needed else "")
+        parts = folded(label, listing(read_source(path).strip(), "cuda"))
         if users:
             parts += folded(
                 f"Lessons that use it: {len(users)}", nodes.paragraph("", "", *joined(users, " · "))

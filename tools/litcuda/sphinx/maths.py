@@ -18,11 +18,13 @@ CHARACTERS = (
 
 
 def _visit(translator: Any, node: nodes.Element) -> None:
-    if isinstance(node, nodes.math_block):
-        markup = convert(node.astext(), display="block")
-        translator.body.append(translator.starttag(node, "div", CLASS="math") + markup + "</div>")
-    else:
-        translator.body.append(convert(node.astext()))
+    is_block = isinstance(node, nodes.math_block)
+    markup = convert(node.astext(), display="block" if is_block else "inline")
+    # As in TeX, a slash has no space around it.
+    markup = markup.replace("<mo>&#x0002F;", '<mo lspace="0" rspace="0">&#x0002F;')
+    if is_block:
+        markup = translator.starttag(node, "div", CLASS="math") + markup + "</div>"
+    translator.body.append(markup)
     raise nodes.SkipNode
 
 

@@ -23,16 +23,21 @@ from litcuda.sphinx.base import (
     require_possible,
 )
 from litcuda.sphinx.evidence import Evidence, origin
-from litcuda.sphinx.widgets import Cell, note, table, terminal
+from litcuda.sphinx.widgets import Cell, folded, note, table, terminal
 from litcuda.traffic import HEADINGS, traffic_rows
 
 VALUE = re.compile(r"(?P<name>.+?)(?:@(?P<run>\w+))?(?::(?P<format>[+,]*(?:\.\d+)?[efg%]?))?", re.S)
+ABOUT_THE_PRINT_LIMIT = re.compile(r".*Use --print-limit.*\n")
 
 
 class Output(ResultDirective):
     kind = "output"
     required_arguments = 0
     optional_arguments = 1
+    option_spec: ClassVar[OptionSpec] = {
+        **ResultDirective.option_spec,
+        "fold": directives.unchanged_required,
+    }
 
     @staticmethod
     def available(evidence: Evidence) -> Mapping[str, Any]:
@@ -44,7 +49,8 @@ class Output(ResultDirective):
         return sections
 
     def show(self, evidence: Evidence, name: str) -> list[nodes.Node]:
-        return [terminal(self.available(evidence)[name])]
+        text = terminal(self.available(evidence)[name])
+        return folded(self.options["fold"], text) if "fold" in self.options else [text]
 
 
 class GpuVerdict(Directive):
@@ -64,7 +70,8 @@ class GpuVerdict(Directive):
             found = "reported:" if verdict["findings"] else "found nothing."
             command = nodes.literal("", f"compute-sanitizer --tool {verdict['tool']}")
             parts.append(nodes.paragraph("", "", command, nodes.Text(f" {found}")))
-            parts += [terminal(verdict["report"])] if verdict["findings"] else []
+            report = ABOUT_THE_PRINT_LIMIT.sub("", verdict["report"])
+            parts += [terminal(report)] if verdict["findings"] else []
         return [nodes.container("", *parts, classes=["litcuda-verdict"])]
 
 

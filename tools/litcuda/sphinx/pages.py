@@ -118,11 +118,13 @@ class LessonEnd(Directive):
         page = current_page(self.env)
         lesson, main = page.lesson, page.lesson.runs["main"]
         file, notebook = lesson.path.name, f"{lesson.path.stem}.ipynb"
+        packages = " ".join(page.sources.packages)
+        install = f", after <code>apt install {packages}</code>" if packages else ""
         links = (
             f'<p><a class="litcuda-download" href="{quote(file)}" download>{escape(file)}</a> is '
             "this lesson in one file, with the headers that it includes. "
             f'<a href="{quote(notebook)}" download>{escape(notebook)}</a> runs it in a notebook. '
-            "On a machine with a GPU:</p>"
+            f"On a machine with a GPU{install}:</p>"
         )
         commands = f"{build_command(lesson, main, page.sources)}\n{run_command(lesson, main)}"
         parts: list[nodes.Node] = [html(links), listing(commands, "shell", "litcuda-command")]
