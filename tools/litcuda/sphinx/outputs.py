@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -107,14 +108,22 @@ class Profile(ProfileDirective):
     def render(self) -> list[nodes.Node]:
         if not (profile := self.profile()):
             return self.unavailable()
+        counts = list(traffic_rows(profile))
+        used = [n for n in range(2, len(HEADINGS)) if any(row[n] != "" for row in counts)]
         rows: list[list[Cell]] = []
-        for row, (kernel, _, *counts) in zip(profile, traffic_rows(profile), strict=True):
-            # A page has no line numbers, so it quotes the line.
-            code = read_source(Path(row["file"])).split("\n")[row["line"] - 1]
-            rows.append([kernel, nodes.literal("", code.partition("//")[0].strip()), *counts])
-        used = [n for n in range(len(HEADINGS)) if any(row[n] != "" for row in rows)]
-        headings, rows = [HEADINGS[n] for n in used], [[row[n] for n in used] for row in rows]
+        by_line = groupby(zip(profile, counts, strict=True), lambda pair: _quoted(pair[0]))
+        # Each line of code gets a row to itself, which leaves a phone room for the numbers.
+        for (kernel, code), accesses in by_line:
+            rows.append([[nodes.Text(f"{kernel}: "), nodes.literal("", code)]])
+            rows += [[cells[n] for n in used] for _, cells in accesses]
+        headings = [HEADINGS[n] for n in used]
         return [table(headings, rows), note("Counted by the CPU device in this build.")]
+
+
+def _quoted(row: dict[str, Any]) -> tuple[str, str]:
+    """The kernel and its line of code, since a page has no line numbers."""
+    code = read_source(Path(row["file"])).split("\n")[row["line"] - 1]
+    return row["kernel"], code.partition("//")[0].strip()
 
 
 class Value(SphinxRole):

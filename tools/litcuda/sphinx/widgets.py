@@ -61,6 +61,14 @@ Cell = str | nodes.Node | list[nodes.Node]
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> nodes.table:
+    """The last cell of a short row spans the columns that are left."""
+
+    def row(cells: Sequence[Cell]) -> nodes.row:
+        entries = list(map(entry, cells))
+        if len(entries) < len(headings):
+            entries[-1]["morecols"] = len(headings) - len(entries)
+        return nodes.row("", *entries)
+
     def entry(cell: Cell) -> nodes.entry:
         if isinstance(cell, str):
             cell = nodes.Text(printable(cell))
@@ -68,8 +76,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> nodes.tabl
             "", nodes.paragraph("", "", *(cell if isinstance(cell, list) else [cell]))
         )
 
-    head = nodes.thead("", nodes.row("", *map(entry, headings)))
-    body = nodes.tbody("", *(nodes.row("", *map(entry, row)) for row in rows))
+    head = nodes.thead("", row(headings))
+    body = nodes.tbody("", *map(row, rows))
     columns = [nodes.colspec(colwidth=1) for _ in headings]
     group = nodes.tgroup("", *columns, head, body, cols=len(headings))
     return nodes.table("", group, classes=["colwidths-auto", "litcuda-table"])
