@@ -72,8 +72,8 @@ def run_lesson(lesson_program, cpu_device, tmp_path):
 
 @pytest.fixture
 def project(tmp_path):
-    """A new small project, whose path has a space and an accent in it."""
-    return Project(Path(tmp_path) / "my projéct")
+    """A new small project, whose path has a space, an accent and brackets in it."""
+    return Project(Path(tmp_path) / "my projéct [1]")
 
 
 @pytest.fixture(scope="session")

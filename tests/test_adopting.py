@@ -10,29 +10,55 @@ import pytest
 from litcuda.toolkit import find_program
 from tests.support import ROOT, ran
 
-LIBRARIES = """
+PROJECT = """
 cmake_minimum_required(VERSION 3.25)
 project(mylib LANGUAGES CXX CUDA)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CUDA_ARCHITECTURES 90-real)
-add_library(inner STATIC src/kernel.cu src/factor.cu)
-set_target_properties(inner PROPERTIES CUDA_SEPARABLE_COMPILATION ON POSITION_INDEPENDENT_CODE ON)
-target_compile_definitions(inner PRIVATE OFFSET=1)
-add_library(mylib SHARED src/api.cpp)
-target_link_libraries(mylib PRIVATE inner)
-target_include_directories(mylib PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set(SCALE 1 CACHE STRING "")
+add_subdirectory(src)
+add_custom_target(docs)
 
 find_package(LitCuda QUIET)
 if(LitCuda_FOUND)
-  litcuda_add_examples(examples LINK_LIBRARIES mylib)
+  litcuda_add_examples(examples LINK_LIBRARIES my::lib EXCLUDE old/*)
   litcuda_add_docs(SOURCE docs)
 endif()
+"""
+LIBRARIES = """
+find_package(CUDAToolkit)
+add_compile_definitions(ONE=1)
+add_library(parts OBJECT part.cpp)
+set_target_properties(parts PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_source_files_properties(part.cpp PROPERTIES COMPILE_DEFINITIONS HUNDRED=100)
+add_library(inner STATIC kernel.cpp $<$<PLATFORM_ID:Linux>:factor.cu> $<$<BOOL:OFF>:other.cu>)
+set_source_files_properties(kernel.cpp PROPERTIES LANGUAGE CUDA)
+set_target_properties(inner PROPERTIES CUDA_SEPARABLE_COMPILATION ON POSITION_INDEPENDENT_CODE ON)
+target_compile_definitions(inner PRIVATE SCALE=${SCALE})
+target_link_libraries(inner PRIVATE CUDA::cudart_static $<$<PLATFORM_ID:Windows>:ws2_32>)
+configure_file(api.cpp.in api.cpp)
+add_library(mylib SHARED api.cpp $<TARGET_OBJECTS:parts>)
+add_library(my::lib ALIAS mylib)
+target_link_libraries(mylib PRIVATE $<BUILD_INTERFACE:inner>)
+target_include_directories(mylib PUBLIC $<INSTALL_INTERFACE:include>
+  "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR};${PROJECT_SOURCE_DIR}/include>")
 """
 KERNEL = """
 __device__ int factor();
 __managed__ int result;
-__global__ void kernel(int x) { result = x * factor() + OFFSET; }
+__global__ void kernel(int x) { result = x * factor() * SCALE + ONE; }
 int launch(int x) { kernel<<<1, 1>>>(x); cudaDeviceSynchronize(); return result; }
+"""
+API = "int launch(int), part();\nint scale(int x) { return launch(x) + part(); }\n"
+EXTENSION = """
+from docutils import nodes
+def setup(app):
+    app.add_role("own", lambda *_: ([nodes.Text("old role")], []))
+"""
+CONF = """
+import os, sys
+sys.path.insert(0, os.path.abspath("_ext"))
+extensions = ["own", "litcuda.sphinx"]
 """
 CONSUMER = """
 cmake_minimum_required(VERSION 3.25)
@@ -48,21 +74,47 @@ def check(*command, **options):
 
 
 def test_examples_link_variants_of_a_projects_own_libraries(project):
-    project.write("CMakeLists.txt", LIBRARIES)
-    project.write("src/kernel.cu", KERNEL)
-    project.write("src/factor.cu", "__device__ int factor() { return 2; }\n")
-    project.write("src/api.cpp", "int launch(int);\nint scale(int x) { return launch(x); }\n")
-    project.write("include/mylib.h", "int scale(int x);\n")
-    project.lesson("scale", 'printf("got %d", scale(10));', top="#include <mylib.h>")
+    for name, text in {
+        "CMakeLists.txt": PROJECT,
+        "src/CMakeLists.txt": LIBRARIES,
+        "src/kernel.cpp": KERNEL,
+        "src/factor.cu": "__device__ int factor() { return 2; }\n",
+        "src/other.cu": "#error not for this platform\n",
+        "src/part.cpp": "int part() { return HUNDRED; }\n",
+        "src/api.cpp.in": API,
+        "include/mylib.h": "int scale(int x);\nconstexpr int ten = 10;\n",
+        "examples/old/not_annotated.cu": "int main() {}\n",
+        "docs/index.rst": "Mylib\n=====\n\n:own:`x`\n\n.. toctree::\n\n   examples/scale\n",
+        "docs/README.md": "# Not a page\n",
+        "docs/_ext/own.py": EXTENSION,
+        "docs/conf.py": CONF,
+    }.items():
+        project.write(name, text)
     (project.folder / "docs/index.md").unlink()
-    project.write("docs/index.rst", "Mylib\n=====\n\n.. toctree::\n\n   examples/scale\n")
-    project.write("docs/conf.py", 'extensions = ["litcuda.sphinx"]\n')
-    project.build()
-    assert "got 21" in project.page("scale").text
+    project.lesson("scale", 'printf("got %d", scale(ten));', top="#include <mylib.h>")
+    fingerprints = set()
 
+    def assert_prints(number, *options):
+        assert ran(project.build(*options)) == ["scale"]
+        assert f"got {number}" in project.page("scale").text
+        job = project.folder / "build/cmake/litcuda/runs/scale/main/job.json"
+        fingerprints.add(json.loads(job.read_text())["fingerprint"])
+
+    assert_prints(121)
+    assert "-lmylib" in project.page("scale").select_one(".litcuda-command").text
+    assert not list(project.site.rglob("*.ipynb"))
     project.edit("src/factor.cu", "2", "3")
-    assert ran(project.build()) == ["scale"]
-    assert "got 31" in project.page("scale").text
+    project.edit("docs/_ext/own.py", "old role", "new role")
+    assert_prints(131)
+    assert "new role" in project.page("../index").text
+    project.edit("include/mylib.h", "10", "20")
+    assert_prints(161)
+    assert_prints(221, "-DSCALE=2")
+    assert len(fingerprints) == 4
+
+    plain = [sys.executable, "-m", "sphinx", project.folder / "docs", project.folder / "html"]
+    built = subprocess.run(plain, capture_output=True, text=True, check=True)
+    assert "the examples are left out" in built.stderr
     commands = json.loads((project.folder / "build/cmake/compile_commands.json").read_text())
     own = [entry["command"] for entry in commands if "/inner.dir/" in entry["command"]]
     assert len(own) == 2

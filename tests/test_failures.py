@@ -32,6 +32,8 @@ def test_every_broken_example_is_listed_and_fails_again(project):
     line = source[: source.index("cudaSetDevice")].count("\n") + 1
     project.lesson("a/syntax", "nonsense;")
     project.lesson("a/needs_gpu", front="needs: [gpu]")
+    project.lesson("a/one;two")
+    project.lesson("a/escapes", r'puts("\x1b[2Jcleared"); return 1;')
     project.lesson("a/bad_key", front="colour: red")
     project.lesson("a/rank", "MPI_Init(0, 0); return 3;", front="ranks: 2", top="#include <mpi.h>")
     for _ in range(2):
@@ -49,6 +51,8 @@ def test_every_broken_example_is_listed_and_fails_again(project):
             "passed, but must fail at the compile stage",
             'syntax.cu(7): error: identifier "nonsense" is undefined',
             "needs_gpu.cu: run `main`: its record is missing, and it needs a real GPU",
+            "one;two.cu: nvcc and CMake cannot take ';' in a path",
+            "exited with status 1\n    cleared",
             "bad_key.cu:3: unknown key `colour`",
             "rank.cu: run `main` on the CPU device: exited with status",
         ]:
@@ -64,6 +68,7 @@ def test_a_page_that_names_what_does_not_exist_fails_and_keeps_the_last_site(pro
     prose = "```{output} unreal\n```\n{value}`absent`\n\n[dead](two.cu)\n\n```{chart} none\n```"
     project.lesson("a/one", 'puts("== real ==\\nhello");', prose)
     project.lesson("a/three", front="thumbnail: none")
+    project.write("docs/examples/a/three.md", "# Written by hand\n")
     for _ in range(2):
         built = project.try_build()
         assert built.returncode == 1
@@ -73,6 +78,7 @@ def test_a_page_that_names_what_does_not_exist_fails_and_keeps_the_last_site(pro
             "one.cu:15: WARNING",
             "produced no chart `none`",
             "three.cu: the run `main` produced no thumbnail `none`",
+            "three.cu make the same page",
             "the last good site is unchanged",
         ]:
             assert expected in built.stderr

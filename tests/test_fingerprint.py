@@ -74,3 +74,8 @@ def test_a_download_repeats_a_header_that_an_if_may_have_skipped(tmp_path):
     assert text.count("int a;") == 2
     assert '#include "' not in text
     assert "nvcc -std=c++17 -O3 -arch=native x.cu -o x -lcufft" in text
+
+
+def test_a_header_named_by_a_macro_counts(tmp_path):
+    _, sources = load(tmp_path / "a", '#include "a.cuh"\n#e', '#define H "a.cuh"\n#include H\n#e')
+    assert [path.name for path in sources.files] == ["x.cu", "a.cuh", "b.cuh"]

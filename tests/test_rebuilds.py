@@ -13,12 +13,13 @@ def test_only_what_changed_runs_again(project):
     project.write("include/number.cuh", "constexpr int number = 1;\n")
     project.lesson("a/user", 'printf("n%d", number);', "Words.", top='#include "number.cuh"')
     project.lesson("a/other é")
+    (project.folder / "docs/.#index.md").symlink_to("an editor's lock")
     assert ran(project.build()) == ["a/other é", "a/user"]
     assert project.results()["a/user"] == {"checked_on": "cpu", "figures_from": None, "values": {}}
 
     log = project.build()
     assert "2 reused" in log
-    assert not re.search("Running|Building|Writing", log)
+    assert not re.search("Running|[Bb]uilding|Writing", log)
 
     project.edit("examples/a/user.cu", "Words.", "Better\n// words.")
     assert not re.search("Running|Building", project.build())

@@ -28,6 +28,10 @@ def test_nothing_that_a_program_started_outlives_it(ending):
     wait_until_gone(int(ended.output))
 
 
+def test_a_daemon_does_not_outlive_its_run():
+    wait_until_gone(int(capture(["setsid", "-f", "sh", "-c", "echo $$; sleep 600"], 60).output))
+
+
 def test_endless_output_is_cut_off():
     ended = capture(["yes"], 60)
     assert "limit of 1 MiB" in ended.cause
@@ -42,6 +46,9 @@ def test_endless_output_is_cut_off():
         ('{"kind": "value", "name": "v", "value": NaN}', "finite number"),
         ('{"kind": "novel"}', "`kind` must be"),
         ("[", "line 1 of report.jsonl"),
+        pytest.param("[" * 100_000, "line 1 of report.jsonl", id="deep"),
+        pytest.param('{"kind": "check", "count": 1' + "0" * 400 + "}", "too large", id="huge"),
+        (r'{"kind": "value", "name": "\ud800", "value": 1}', "surrogates"),
     ],
 )
 def test_a_bad_report_is_refused(tmp_path, line, message):
@@ -60,6 +67,11 @@ def test_a_bad_report_is_refused(tmp_path, line, message):
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"card"', '"cart"'), r"damaged \(no 'card'\)"),
         (lambda text: json.dumps(json.loads(text) | {"values": 3}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"values": {"a": "b"}}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"charts": {"a": [{}]}}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"charts": {"a": []}}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"peer": {"ours": 1}}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"sanitizer": {"tool": ""}}), "damaged"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "newer format 2"),
     ],
 )

@@ -139,6 +139,7 @@ def front(text):
         ("\n// %%\n// Words.\n", "x.cu:2: no title"),
         ("// %%\n// ---\n// # T\n", "x.cu:2: the front matter has no closing"),
         ("// %%\n// # T \\\nint lost;\n", "x.cu:2: a final backslash"),
+        ("// %%\n// # T \\ \nint lost;\n", "x.cu:2: a final backslash"),
         (front("order: 1\nargs: a: b"), "x.cu:4: bad YAML"),
         (front("order: 1\ntimeuot: 5"), "x.cu:4: unknown key `timeuot`; did you mean `timeout`?"),
         (front("order: 1\norder: 2"), "x.cu:4: `order` is given twice"),

@@ -20,6 +20,7 @@ MARKER = re.compile(r"/[/*][^\S\n]*%%(?!%)")
 PROSE_LINES = re.compile(r"[^\n]*(?:\n[ \t]*//(?![/!]|[^\S\n]*%%(?!%))[^\n]*)*\n?")
 REST_IS_BLANK = re.compile(r"[ \t]*(?:\n|\Z)|")
 STAR_OR_BLANK = re.compile(r"\s*(\*\s|\*?$)")
+SPLICE = re.compile(r"\\[ \t]*\n\Z")
 LAYOUT = re.compile(r"\[(fold|companion)\](?:\s+(.*))?")
 
 
@@ -67,7 +68,7 @@ def split_blocks(text: str, path: Path) -> list[Code | Prose]:
             blocks.append(Code(line, text[done:start]))
         source = text[start : tail.end()]
         line, done = token.line + source.count("\n"), tail.end()
-        if source.endswith("\\\n"):
+        if SPLICE.search(source):
             raise error_at(path, line - 1, "a final backslash makes the next line a comment too")
         blocks.append(_prose(token.line, source, slashes))
     if done < len(text):

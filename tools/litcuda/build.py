@@ -3,8 +3,10 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from litcuda import stand_in
 from litcuda.errors import LitCudaError
 from litcuda.files import locked
 from litcuda.gpu import find_gpu
@@ -20,8 +22,9 @@ def build_site(
     launcher: str = "",
     strict: bool = False,
     allow_unverified: bool = False,
+    variables: Sequence[str] = (),
 ) -> Path:
-    tree = BuildTree(project, "cmake")
+    tree = BuildTree(project, "cmake", variables)
     site = tree.project / "build" / "site"
     settings = {
         "LITCUDA_DEVICE": device,
@@ -31,7 +34,10 @@ def build_site(
         "LITCUDA_SITE": site,
     }
     with locked(tree.folder):
-        manifest = tree.configure(find_toolkit(find_gpu(device, launcher)), settings)
+        toolkit = find_toolkit(find_gpu(device, launcher))
+        manifest = tree.configure(toolkit, settings)
+        if any(job.where == "cpu" for job in manifest.jobs()):
+            stand_in.build(toolkit)  # under Ninja its progress would show only at the end
         start = time.time()
         passed = tree.build([_docs_target(tree)])
         failures = _summarize(manifest, tree, start)

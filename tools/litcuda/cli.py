@@ -48,7 +48,7 @@ def _dispatch(words: list[str]) -> int:
 
             serve(given.dir, given.port, lambda: _build(given))
         case "record":
-            record(given.project, given.lessons, given.launcher, given.force)
+            record(given.project, given.lessons, given.launcher, given.force, given.variables)
         case "cmake-dir":
             print(CMAKE_DIR)
         case "run":
@@ -57,7 +57,14 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _build(given: argparse.Namespace) -> None:
-    build_site(given.dir, given.device, given.launcher, given.strict, given.allow_unverified)
+    build_site(
+        given.dir,
+        given.device,
+        given.launcher,
+        given.strict,
+        given.allow_unverified,
+        given.variables,
+    )
 
 
 def _run(given: argparse.Namespace, arguments: list[str]) -> int:
@@ -100,7 +107,16 @@ def _parser() -> argparse.ArgumentParser:
         default="auto",
         help="auto takes a GPU if there is one, and else the CPU device",
     )
-    site = argparse.ArgumentParser(add_help=False, parents=[device])
+    cmake = argparse.ArgumentParser(add_help=False)
+    cmake.add_argument(
+        "-D",
+        dest="variables",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a CMake variable of the project",
+    )
+    site = argparse.ArgumentParser(add_help=False, parents=[device, cmake])
     site.add_argument("dir", nargs="?", type=Path, default=Path(), help="the project")
     records = site.add_mutually_exclusive_group()
     records.add_argument("--strict", action="store_true", help="fail on a missing or stale record")
@@ -127,7 +143,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("-D", dest="defines", action="append", default=[], metavar="MACRO")
     run.add_argument("-I", dest="folders", action="append", default=[], type=Path, metavar="DIR")
 
-    store = add("record", parents=[launcher], help="store GPU runs that are missing or stale")
+    store = add(
+        "record", parents=[launcher, cmake], help="store GPU runs that are missing or stale"
+    )
     store.add_argument("lessons", nargs="*", metavar="LESSON", help="names or files; default: all")
     store.add_argument("--project", type=Path, default=Path(), metavar="DIR")
     store.add_argument("--force", action="store_true", help="also replace fresh records")

@@ -19,7 +19,8 @@ def build_command(lesson: Lesson, run: Run, sources: Sources) -> str:
     words = ["nvcc", "-std=c++17", "-O3", exact if needed.endswith("a") else "-arch=native"]
     words += ["-ccbin", "mpicxx"] if sources.uses_mpi else []
     words += [*run.compile_flags, lesson.path.name, "-o", lesson.path.stem]
-    return shlex.join([*words, *(f"-l{library}" for library in sources.libraries)])
+    libraries = [*sources.own_libraries, *sources.libraries]
+    return shlex.join([*words, *(f"-l{library}" for library in libraries)])
 
 
 def run_command(lesson: Lesson, run: Run) -> str:

@@ -14,6 +14,7 @@ from litcuda.job import Job
 from litcuda.process import Exit, capture
 from litcuda.report import read_report
 from litcuda.result import Result, save_result
+from litcuda.text import printable
 from litcuda.toolkit import CPU_CAPABILITY, find_program
 
 PROGRAM_NAME = re.compile(r"\blitcuda_program_\w+")
@@ -118,5 +119,7 @@ def _judge(job: Job, ended: Exit, result: Result) -> None:
 
 def failure(job: Job, cause: str, log: str) -> LitCudaError:
     place = "the CPU device" if job.where == "cpu" else "the GPU"
-    last_lines = "".join(f"\n    {row[:400]}" for row in log.strip().splitlines()[-20:])
-    return LitCudaError(f"{job.source}: run `{job.run.name}` on {place}: {cause}{last_lines}")
+    last_lines = "".join(f"\n    {row[:400]}" for row in printable(log).strip().splitlines()[-20:])
+    return LitCudaError(
+        f"{job.source}: run `{job.run.name}` on {place}: {printable(cause)}{last_lines}"
+    )

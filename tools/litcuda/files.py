@@ -1,6 +1,7 @@
 """File operations that stay right when a build is killed, or two run at once."""
 
 import fcntl
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,12 @@ def read_source(path: Path) -> str:
         raise error_at(path, line, "the file is not UTF-8; save it in that encoding") from None
     except OSError as error:
         raise LitCudaError(f"{path}: {error.strerror}") from None
+
+
+def require_plain_path(path: Path) -> None:
+    """nvcc hands paths to a shell and splits them at commas; CMake splits at semicolons."""
+    if found := re.search(r'[$`"\\,;|\n]', str(path)):
+        raise LitCudaError(f"{path}: nvcc and CMake cannot take {found[0]!r} in a path; rename it")
 
 
 def write_if_changed(path: Path, content: str | bytes) -> None:

@@ -5,6 +5,7 @@ Stored records hold these hashes: a change to what is hashed needs a new record 
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from litcuda.files import read_source
@@ -14,12 +15,13 @@ from litcuda.lexer import directive
 from litcuda.runs import Run
 
 
-def fingerprint(lesson: Lesson, run: Run, sources: Sources) -> str:
+def fingerprint(lesson: Lesson, run: Run, sources: Sources, definitions: Sequence[str] = ()) -> str:
+    """`definitions` are the macros that linked libraries are compiled with."""
     code = read_source(lesson.companion) if run.is_companion else list(map(_words, sources.files))
     inputs = {name: digest((lesson.path.parent / name).read_bytes()) for name in run.inputs}
     verdict_from = run.sanitizer if run.fails else None
     parts = [code, inputs, run.args, run.defines, run.flags, run.ranks, run.fails, verdict_from]
-    return digest(json.dumps(parts, sort_keys=True).encode())
+    return digest(json.dumps([*parts, *definitions], sort_keys=True).encode())
 
 
 def digest(data: bytes) -> str:

@@ -1,8 +1,9 @@
 """Follows `#include` lines, whatever `#if` says, to project headers and to libraries."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from litcuda.files import read_source
@@ -34,6 +35,8 @@ class Sources:
     """The file, then its project headers in the order first met."""
     outside: list[str]
     """Names that are not in the project, such as `cufft.h`."""
+    own_libraries: list[str] = field(default_factory=list)
+    """The project's compiled libraries, which a download cannot hold."""
 
     @property
     def libraries(self) -> list[str]:
@@ -59,24 +62,31 @@ def _lines(text: str, path: Path) -> list[list[Token]]:
 
 def included(line: list[Token], parent: Path, folders: Sequence[Path]) -> Path | str | None:
     """The project header that a line includes, or else the name in it, or None for other lines."""
-    if directive(line) != "include":
-        return None
-    written = "".join(token.text for token in line[2:])
+    return _find(line[2:], parent, folders) if directive(line) == "include" else None
+
+
+def _find(tokens: list[Token], parent: Path, folders: Sequence[Path]) -> Path | str:
+    written = "".join(token.text for token in tokens)
     search = [parent.parent, *folders] if written.startswith('"') else folders
     name = written[1:-1]
     return next(((f / name).resolve() for f in search if (f / name).is_file()), name)
 
 
 def scan(roots: Sequence[Path], folders: Sequence[Path]) -> Sources:
+    """`#include MACRO` includes every header that a `#define` met so far gave to that macro."""
     seen: dict[Path | str, None] = {}
+    macros: dict[str, list[list[Token]]] = defaultdict(list)
 
     def visit(item: Path | str) -> Iterator[Path | str]:
         seen[item] = None
         yield item
         for line in lines_of(item) if isinstance(item, Path) else []:
-            found = included(line, Path(item), folders)
-            if found is not None and found not in seen:
-                yield from visit(found)
+            if directive(line) == "define" and line[3:]:
+                macros[line[2].text].append(line[3:])
+            elif directive(line) == "include" and line[2:]:
+                for name in macros.get(line[2].text, [line[2:]]):
+                    if (found := _find(name, Path(item), folders)) not in seen:
+                        yield from visit(found)
 
     items = [item for root in roots for item in visit(root)]
     return Sources(

@@ -14,6 +14,8 @@ class Manifest:
     records: str
     folders: list[str]
     """Where project headers are looked for."""
+    libraries: list[str]
+    """The project's compiled libraries that the examples link, as `-l` names them."""
     lessons: list[str] = field(default_factory=list)
     programs: dict[str, str] = field(default_factory=dict)
     """For the stamp of each job: the CMake target that it runs, if it has one."""

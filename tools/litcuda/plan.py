@@ -5,11 +5,12 @@ import shlex
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from litcuda import stand_in
 from litcuda.errors import LitCudaError
-from litcuda.files import read_source, write_if_changed
+from litcuda.files import read_source, require_plain_path, write_if_changed
 from litcuda.fingerprint import digest, fingerprint
 from litcuda.gpu import Gpu
 from litcuda.includes import Sources, scan
@@ -32,8 +33,17 @@ class Project:
     records: Path
     folders: list[Path]
     library_sources: list[Path]
+    library_files: list[str]
+    library_definitions: list[str]
     options: str
+    exclude: list[str]
     require_checks: bool
+
+    @property
+    def portable_definitions(self) -> list[str]:
+        """Without the folders of this machine."""
+        folders = f"{re.escape(str(self.work.parent))}|{re.escape(str(self.root))}"
+        return [re.sub(folders, "", definition) for definition in self.library_definitions]
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,10 @@ class Planner:
         self.project, self.machine = project, machine
         self.records_needed, self.recording = records_needed, recording
         self.manifest = Manifest(
-            str(project.examples), str(project.records), list(map(str, project.folders))
+            str(project.examples),
+            str(project.records),
+            list(map(str, project.folders)),
+            project.library_files,
         )
         self.calls: dict[str, None] = {}
 
@@ -62,8 +75,11 @@ class Planner:
             raise LitCudaError(f"{examples}: there is no such folder of examples")
         for path in sorted(examples.rglob("[!.]*.cu")):
             name = path.relative_to(examples).with_suffix("").as_posix()
+            if any(fnmatchcase(f"{name}.cu", pattern) for pattern in self.project.exclude):
+                continue
             self.manifest.lessons.append(name)
             try:  # one broken lesson must not hide the others
+                require_plain_path(path)
                 self._add_lesson(read_lesson(path, name))
             except LitCudaError as error:
                 self.manifest.problems.append(str(error))
@@ -122,7 +138,7 @@ class Planner:
             source=str(source),
             root=str(project.root),
             folder=str(project.work / "runs" / lesson.name / run.name),
-            fingerprint=fingerprint(lesson, run, sources),
+            fingerprint=fingerprint(lesson, run, sources, project.portable_definitions),
             where=placed.where,
             obstacle=placed.obstacle,
             command=command,

@@ -7,6 +7,7 @@ import selectors
 import signal
 import subprocess
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from litcuda.errors import LitCudaError
 
 MAX_OUTPUT_BYTES = 1 << 20
 PR_SET_PDEATHSIG = 1
+MARK = "LITCUDA_STARTED"
 LIBC = ctypes.CDLL(None)
 
 
@@ -54,7 +56,7 @@ def started(command: Sequence[str | Path], **options: Any) -> Iterator[subproces
                 child.wait(2)  # lets mpirun or a launcher end what it started elsewhere
             child.kill()
             if options.get("start_new_session"):
-                _kill_session(child.pid)
+                _kill_descendants(child.pid, f"{MARK}={options['env'][MARK]}".encode())
 
 
 def call(command: Sequence[str | Path], **options: Any) -> int:
@@ -71,7 +73,7 @@ def capture(
     with started(
         command,
         cwd=folder,
-        env={**os.environ, **(environment or {})},
+        env={**os.environ, **(environment or {}), MARK: uuid.uuid4().hex},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -111,11 +113,11 @@ def _read(child: subprocess.Popen[bytes], streams: tuple[bytearray, ...], timeou
     return ""
 
 
-def _kill_session(session: int) -> None:
-    """The process group is not enough: mpirun gives each rank a group of its own."""
+def _kill_descendants(session: int, mark: bytes) -> None:
+    """mpirun gives each rank its own group, and a daemon keeps only its environment."""
     with contextlib.suppress(ProcessLookupError):
         os.killpg(session, signal.SIGKILL)
     for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if os.getsid(pid) == session:
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == session or mark in Path(f"/proc/{pid}/environ").read_bytes():
                 os.kill(pid, signal.SIGKILL)

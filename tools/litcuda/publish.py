@@ -26,7 +26,10 @@ def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path |
         _run_doxygen(doxyfile, work / "doxygen")
     cache = work / "doctrees"
     drafts = {kept: kept.with_name(f".{kept.name}.draft") for kept in (site, cache)}
-    stamp, identity = work / "doctrees.stamp", _identity(config, site)
+    stamp, identity = (
+        work / "doctrees.stamp",
+        _identity([Path(__file__).parent, config, source], site),
+    )
     in_step = stamp.exists() and stamp.read_text() == identity and all(map(Path.is_dir, drafts))
     for kept, draft in drafts.items():
         shutil.rmtree(draft, ignore_errors=True)
@@ -41,9 +44,9 @@ def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path |
     write_if_changed(stamp, identity)
 
 
-def _identity(config: Path, site: Path) -> str:
+def _identity(folders: list[Path], site: Path) -> str:
     """Of the code that makes pages, whose changes Sphinx does not notice."""
-    code = [*sorted(Path(__file__).parent.rglob("*.py")), *sorted(config.glob("*.py"))]
+    code = sorted(path for folder in folders for path in folder.rglob("[!.]*.py"))
     return digest(bytes(site) + b"".join(map(Path.read_bytes, code)))
 
 

@@ -13,7 +13,8 @@ from litcuda.files import locked
 from litcuda.gpu import find_gpu
 from litcuda.job import Job
 from litcuda.manifest import Manifest
-from litcuda.result import DamagedRecordError, load_result, save_result, without_line_numbers
+from litcuda.result import DamagedRecordError, load_result, save_result
+from litcuda.text import without_line_numbers
 from litcuda.toolkit import find_toolkit
 from litcuda.tree import BuildTree
 
@@ -22,8 +23,14 @@ FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/<])/(?:[\w.+-]+/)+(?=[\w.+-])")
 
 
-def record(project: Path, names: Sequence[str], launcher: str = "", force: bool = False) -> None:
-    tree = BuildTree(project, "record")
+def record(
+    project: Path,
+    names: Sequence[str],
+    launcher: str = "",
+    force: bool = False,
+    variables: Sequence[str] = (),
+) -> None:
+    tree = BuildTree(project, "record", variables)
     toolkit = find_toolkit(find_gpu("gpu", launcher))
     settings = {"LITCUDA_DEVICE": "gpu", "LITCUDA_LAUNCHER": launcher, "LITCUDA_RECORDING": True}
     with locked(tree.folder):

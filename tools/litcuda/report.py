@@ -1,26 +1,15 @@
 """Reads the `report.jsonl` that a program writes: checks, numbers, chart data and pictures."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
+from litcuda.entries import BAD_DATA, FIELDS, validated
 from litcuda.errors import LitCudaError
 from litcuda.result import Result
 
 MAX_REPORT_BYTES = 8 << 20
 MAX_PICTURE_BYTES = 64 << 20
-TEXT_FIELDS = {"name", "peer", "unit", "chart", "label", "row", "file"}
-FIELDS = {
-    "check": {"count"},
-    "value": {"name", "value"},
-    "measurement": {"name", "value"},
-    "peer": {"ours", "peer", "theirs", "unit"},
-    "bar": {"chart", "label", "value"},
-    "point": {"chart", "label", "x", "y"},
-    "span": {"chart", "row", "label", "start", "end"},
-    "picture": {"name", "file", "frames"},
-}
 
 
 def read_report(folder: Path, result: Result) -> None:
@@ -31,22 +20,9 @@ def read_report(folder: Path, result: Result) -> None:
         raise LitCudaError(f"report.jsonl is over the limit of {MAX_REPORT_BYTES >> 20} MiB")
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
-            _add(_validated(json.loads(line)), folder, result)
-        except (ValueError, ZeroDivisionError) as error:
+            _add(validated(json.loads(line)), folder, result)
+        except BAD_DATA as error:
             raise LitCudaError(f"line {number} of report.jsonl: {error}") from None
-
-
-def _validated(entry: Any) -> dict[str, Any]:
-    if not isinstance(entry, dict) or str(entry.get("kind")) not in FIELDS:
-        raise ValueError("`kind` must be one of " + ", ".join(FIELDS))
-    for key in FIELDS[entry["kind"]]:
-        value = entry.get(key)
-        if key in TEXT_FIELDS:
-            if not isinstance(value, str):
-                raise ValueError(f"`{key}` must be text")
-        elif not isinstance(value, int | float) or not math.isfinite(value):
-            raise ValueError(f"`{key}` must be a finite number")
-    return {key: entry[key] for key in ["kind", *sorted(FIELDS[entry["kind"]])]}
 
 
 def _add(entry: dict[str, Any], folder: Path, result: Result) -> None:

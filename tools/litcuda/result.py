@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_origin
 
+from litcuda.entries import BAD_DATA, validated
 from litcuda.errors import LitCudaError
 from litcuda.files import write_if_changed
 from litcuda.fingerprint import digest
 
 FORMAT = 1
 SECTION = re.compile(r"^== (.+) ==\n", re.MULTILINE)
-LINE_NUMBER = re.compile(r"(\.(?:cu|cuh|h|hpp|py))(?::\d+)+|(\.(?:cu|cuh|h|hpp))\(\d+\)")
 
 
 class DamagedRecordError(LitCudaError):
@@ -54,11 +54,6 @@ class Result:
         return sections
 
 
-def without_line_numbers(text: str) -> str:
-    """For text that must outlive a prose edit, which moves them."""
-    return LINE_NUMBER.sub(lambda match: match[1] or match[2], text)
-
-
 def save_result(result: Result, path: Path, picture_folder: Path) -> None:
     """Pictures are named by content and written first, so a kill leaves the old result whole."""
     pictures = {}
@@ -87,13 +82,31 @@ def load_result(path: Path) -> Result | None:
             if not isinstance(content[key.name], get_origin(key.type) or key.type):  # type: ignore[arg-type]
                 raise TypeError(f"`{key.name}` has the wrong type")
         result = Result(**content)
+        _check_contents(result)
         for picture in result.pictures.values():
             if "/" in picture["file"] or not path.with_name(picture["file"]).is_file():
                 raise ValueError(f"its picture {picture['file']} is not beside it")
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (*BAD_DATA, TypeError, KeyError, AttributeError) as error:
         cause = f"no {error}" if isinstance(error, KeyError) else error
         raise DamagedRecordError(path, cause) from None
     return result
+
+
+def _check_contents(result: Result) -> None:
+    for name, value in [*result.values.items(), *result.measurements.items()]:
+        validated({"kind": "value", "name": name, "value": value})
+    for name, picture in result.pictures.items():
+        validated({**picture, "kind": "picture", "name": name})
+    for name, marks in result.charts.items():
+        kinds = {validated({**mark, "chart": name})["kind"] for mark in marks}
+        if kinds not in ({"bar"}, {"point"}, {"span"}):
+            raise ValueError(f"the chart `{name}` is not of one kind")
+    if result.peer:
+        validated({**result.peer, "kind": "peer"})
+        validated({"kind": "value", "name": "", "value": result.measurements["vs_peer"]})
+    if verdict := result.sanitizer:
+        validated({"kind": "value", "name": verdict["tool"], "value": verdict["findings"]})
+        verdict["report"].encode()
 
 
 def load_picture(result_path: Path, picture: dict[str, Any]) -> bytes:

@@ -1,17 +1,21 @@
 """Builds the CPU device once for each installation and toolkit, and points programs at it."""
 
+import itertools
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 
 from litcuda.errors import LitCudaError
 from litcuda.files import locked
 from litcuda.fingerprint import digest
-from litcuda.process import capture
+from litcuda.process import capture, started
 from litcuda.runs import Run
 from litcuda.toolkit import Toolkit, find_program
 
 SOURCES = (Path(__file__).parent / "cpu_device").resolve()
+IDLE = re.compile(rb"ninja: (Entering|no work)|.*Re-checking globbed")
 NVCC_FLAGS = ["--no-compress", "-lineinfo", "-cudart", "shared"]
 
 
@@ -31,17 +35,25 @@ def build(toolkit: Toolkit) -> Path:
         return libraries
     folder, ninja = libraries.parent, find_program("ninja")
     with locked(folder):
-        commands = [[ninja, "-C", str(folder)]]
         if not (folder / "build.ninja").exists():
-            print("litcuda: building the CPU device, once; it takes minutes", file=sys.stderr)
             configure = [find_program("cmake"), "-GNinja", f"-S{SOURCES}", f"-B{folder}"]
             configure += [f"-DCMAKE_MAKE_PROGRAM={ninja}", f"-DCMAKE_CUDA_COMPILER={toolkit.nvcc}"]
-            commands.insert(0, configure)
-        for command in commands:
-            step = capture(command, timeout=3600)
-            if step.status:
-                raise LitCudaError(f"building the CPU device failed:\n{step.output}{step.errors}")
+            if (step := capture(configure, timeout=3600)).status:
+                raise LitCudaError(f"building the CPU device failed:\n{step.errors}")
+        _run_ninja([ninja, "-C", str(folder)])
     return libraries
+
+
+def _run_ninja(command: list[str]) -> None:
+    """Silent until there is something to compile."""
+    with started(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as ninja:
+        assert ninja.stdout
+        for number, line in enumerate(itertools.dropwhile(IDLE.match, ninja.stdout)):
+            if not number:
+                print("litcuda: building the CPU device, once; it takes minutes", file=sys.stderr)
+            print(line.decode(errors="replace"), end="", file=sys.stderr)
+        if ninja.wait():
+            raise LitCudaError("building the CPU device failed")
 
 
 def environment(libraries: Path, run: Run, profile: Path) -> dict[str, str]:

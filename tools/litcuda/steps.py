@@ -69,8 +69,12 @@ def _is_on(value: str) -> bool:
     return value.upper() in ("1", "ON", "YES", "TRUE", "Y")
 
 
+def _items(cmake_list: str) -> list[str]:
+    return list(filter(None, cmake_list.split(";")))
+
+
 def _paths(cmake_list: str) -> list[Path]:
-    return [Path(item).resolve() for item in cmake_list.split(";") if item]
+    return [Path(item).resolve() for item in _items(cmake_list)]
 
 
 def _plan(words: Sequence[str]) -> None:
@@ -80,6 +84,7 @@ def _plan(words: Sequence[str]) -> None:
         ("nvcc launcher options", str),
         ("strict allow-unverified recording require-checks", _is_on),
         ("folders library-sources", _paths),
+        ("library-files library-definitions exclude", _items),
     ]:
         for name in names.split():
             parser.add_argument(f"--{name}", type=kind)  # type: ignore[arg-type]

@@ -8,22 +8,25 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from litcuda.errors import LitCudaError
-from litcuda.files import write_if_changed
+from litcuda.files import require_plain_path, write_if_changed
 from litcuda.manifest import Manifest
 from litcuda.process import capture, started
 from litcuda.toolkit import Toolkit, find_program
 
 CMAKE_DIR = Path(__file__).parent / "cmake"
 FAILED = re.compile(r"FAILED: .*?(litcuda_program_\w+)")
-ERROR = re.compile(r"\berror\b|undefined reference")
+ERROR = re.compile(r"\berror\b|\bfatal\b|undefined reference")
 
 
 class BuildTree:
-    def __init__(self, project: Path, name: str) -> None:
+    def __init__(self, project: Path, name: str, variables: Sequence[str] = ()) -> None:
+        """`variables` are the project's own CMake settings, as `NAME=VALUE`."""
         if not (project / "CMakeLists.txt").is_file():
             raise LitCudaError(f"{project} has no CMakeLists.txt; `litcuda init` makes a project")
         self.project = project.resolve()
+        require_plain_path(self.project)
         self.folder = self.project / "build" / name
+        self.variables = variables
         self.work = self.folder / "litcuda"
         self.compile_errors: dict[str, list[str]] = {}
         """For each program that did not build, the lines that say why."""
@@ -36,10 +39,12 @@ class BuildTree:
             "LitCuda_DIR": CMAKE_DIR,
         }
         command = [find_program("cmake"), "-GNinja", f"-S{self.project}", f"-B{self.folder}"]
+        command += [f"-D{variable}" for variable in self.variables]
         # CMake strips one pair of quotes, which must not be the value's own.
         command += [f"-D{key}='{value}'" for key, value in {**tools, **settings}.items()]
         # CMake caches what it learnt about the tools, and about where the project is.
         identity = f"{self.project} {tools} {toolkit.version} {shutil.which('mpicxx')}"
+        identity += f" {list(self.variables)}"
         stamp = self.folder / "tools.stamp"
         if not stamp.exists() or stamp.read_text(encoding="utf-8") != identity:
             command.append("--fresh")

@@ -1,6 +1,7 @@
 # litcuda_add_examples() and litcuda_add_docs(). `litcuda cmake-dir` prints this folder.
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Programs.cmake")
 
 set(LITCUDA_DEVICE auto CACHE STRING "Where examples run: auto, gpu or cpu")
@@ -19,9 +20,25 @@ macro(_litcuda_locate)
   set(work "${CMAKE_BINARY_DIR}/litcuda")
 endmacro()
 
+# Sets `out` to the files under `folder` that match a pattern, and watches for new ones.
+function(_litcuda_files_under folder out)
+  string(REGEX REPLACE "[[*?]" "[\\0]" folder "${folder}")
+  set(found "")
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB_RECURSE matches CONFIGURE_DEPENDS "${folder}/${pattern}")
+    foreach(match IN LISTS matches)
+      # Not editors' swap files, dangling links, or the pieces of a name with a semicolon.
+      if(NOT match MATCHES "/\\.[^/]*$" AND EXISTS "${match}" AND IS_ABSOLUTE "${match}")
+        list(APPEND found "${match}")
+      endif()
+    endforeach()
+  endforeach()
+  set(${out} ${${out}} ${found} PARENT_SCOPE)
+endfunction()
+
 function(litcuda_add_examples directory)
   cmake_parse_arguments(PARSE_ARGV 1 arg "REQUIRE_CHECKS" "RECORDS"
-                        "INCLUDE_DIRECTORIES;LINK_LIBRARIES;COMPILE_OPTIONS")
+                        "INCLUDE_DIRECTORIES;LINK_LIBRARIES;COMPILE_OPTIONS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "litcuda_add_examples: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -35,8 +52,9 @@ function(litcuda_add_examples directory)
   _litcuda_describe_libraries(${arg_LINK_LIBRARIES})
 
   # Adding, removing or editing any of these changes the plan.
-  file(GLOB_RECURSE planned_from CONFIGURE_DEPENDS "${directory}/*.cu" "${directory}/*.py"
-       "${arg_RECORDS}/*.json")
+  set(planned_from "")
+  _litcuda_files_under("${directory}" planned_from *.cu *.py)
+  _litcuda_files_under("${arg_RECORDS}" planned_from *.json)
   execute_process(
     COMMAND ${litcuda} step plan "--root=${CMAKE_SOURCE_DIR}" "--work=${work}"
             "--examples=${directory}" "--records=${arg_RECORDS}" "--nvcc=${CMAKE_CUDA_COMPILER}"
@@ -44,8 +62,9 @@ function(litcuda_add_examples directory)
             "--strict=$CACHE{LITCUDA_STRICT}" "--allow-unverified=$CACHE{LITCUDA_ALLOW_UNVERIFIED}"
             "--recording=${LITCUDA_RECORDING}" "--require-checks=${arg_REQUIRE_CHECKS}"
             "--folders=${arg_INCLUDE_DIRECTORIES};${library_folders}"
-            "--library-sources=${library_sources}"
-            "--options=${arg_COMPILE_OPTIONS};${CMAKE_CUDA_FLAGS};${library_settings}"
+            "--library-sources=${library_sources}" "--library-files=${library_files}"
+            "--library-definitions=${library_definitions}" "--exclude=${arg_EXCLUDE}"
+            "--options=${arg_COMPILE_OPTIONS};${CMAKE_CUDA_FLAGS};${library_options}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     RESULT_VARIABLE status ERROR_VARIABLE cause)
   if(status)
@@ -98,7 +117,7 @@ function(_litcuda_run target title folder where program)
     add_dependencies(${target} ${program})
   else()
     # The plan may have counted on this result, so it is made again if the result goes.
-    file(GLOB result CONFIGURE_DEPENDS "${folder}/result.json")
+    _litcuda_files_under("${folder}" unused result.json)
   endif()
   if(where STREQUAL cpu)
     add_dependencies(${target} litcuda_cpu_device)
@@ -121,13 +140,17 @@ function(litcuda_add_docs)
   if(NOT arg_CONFIG)
     set(arg_CONFIG "${arg_SOURCE}")
   endif()
-  if(NOT arg_TARGET)
+  if(NOT arg_TARGET AND TARGET docs)
+    set(arg_TARGET litcuda_docs)
+  elseif(NOT arg_TARGET)
     set(arg_TARGET docs)
   endif()
   cmake_path(ABSOLUTE_PATH arg_SOURCE)
   cmake_path(ABSOLUTE_PATH arg_CONFIG)
-  file(GLOB_RECURSE inputs CONFIGURE_DEPENDS "${arg_SOURCE}/*" "${arg_CONFIG}/*.py"
-       "${package}/*.py" "${package}/sphinx/static/*")
+  set(inputs "")
+  _litcuda_files_under("${arg_SOURCE}" inputs *)
+  _litcuda_files_under("${arg_CONFIG}" inputs *.py)
+  _litcuda_files_under("${package}" inputs *.py sphinx/static/*)
   get_property(from_examples GLOBAL PROPERTY LITCUDA_PAGE_INPUTS)
   list(APPEND inputs ${from_examples} ${arg_DEPENDS} ${arg_DOXYFILE})
   # A deleted file has no newer time, so the list itself is an input.

@@ -1,5 +1,6 @@
 """The Sphinx extension. It reads lessons and their results, and starts no program."""
 
+import os
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -29,8 +30,11 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
         app.setup_extension(extension)
     directives = (outputs, figures, player, interactive_chart, catalogue)
-    for part in (site, outdated, pages, *directives, links, highlight, maths, access, written):
+    for part in (site, pages, *directives, links, highlight, maths, access):
         part.setup(app)
+    if os.environ.get("LITCUDA_WORK"):  # else it is plain Sphinx, whose output is not ours
+        outdated.setup(app)
+        written.setup(app)
     app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
     app.add_css_file("litcuda.css")
     return {"version": __version__, "parallel_read_safe": True, "parallel_write_safe": True}

@@ -17,7 +17,7 @@ from PIL import Image
 
 from litcuda.errors import LitCudaError
 from litcuda.sphinx.outputs import brief
-from litcuda.sphinx.widgets import printable
+from litcuda.text import printable
 
 Marks = list[dict[str, Any]]
 INK = "#010203"  # replaced by currentColor

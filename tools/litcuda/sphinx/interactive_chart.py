@@ -11,7 +11,8 @@ from litcuda.sphinx.charts import GREY, chart_svg, colours_of
 from litcuda.sphinx.evidence import Evidence
 from litcuda.sphinx.figures import Chart, figure
 from litcuda.sphinx.player import add_script_where_used, enhanced
-from litcuda.sphinx.widgets import html, printable
+from litcuda.sphinx.widgets import html
+from litcuda.text import printable
 
 DEBIAN_LIBRARY = "/usr/share/javascript/chart.js/chart.min.js"
 

@@ -9,8 +9,8 @@ from sphinx.environment import BuildEnvironment
 
 from litcuda.files import write_if_changed
 from litcuda.fingerprint import digest
-from litcuda.result import without_line_numbers
 from litcuda.sphinx.site import Page, site_of
+from litcuda.text import without_line_numbers
 
 
 def depend_on_all_lessons(env: BuildEnvironment) -> None:

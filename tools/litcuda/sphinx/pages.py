@@ -24,9 +24,9 @@ from litcuda.sphinx.widgets import (
     listing,
     note,
     page_link,
-    printable,
     terminal,
 )
+from litcuda.text import printable
 
 
 def as_markdown(lesson: Lesson) -> str:
@@ -113,21 +113,31 @@ def _companion(env: BuildEnvironment) -> list[nodes.Node]:
     return [code, *map(terminal, sections.values()), note(evidence.describe())]
 
 
+def _offer(page: Page) -> str:
+    """The downloads, and what they need."""
+    file, notebook = page.lesson.path.name, f"{page.lesson.path.stem}.ipynb"
+    if libraries := ", ".join(page.sources.own_libraries):
+        more = f"It links the project's {escape(libraries)}; tell nvcc where with <code>-L</code>."
+    else:
+        more = f'<a href="{quote(notebook)}" download>{escape(notebook)}</a> runs it in a notebook.'
+    packages = " ".join(page.sources.packages)
+    install = f", after <code>apt install {packages}</code>" if packages else ""
+    return (
+        f'<p><a class="litcuda-download" href="{quote(file)}" download>{escape(file)}</a> is this '
+        f"lesson in one file, with the headers that it includes. {more} "
+        f"On a machine with a GPU{install}:</p>"
+    )
+
+
 class LessonEnd(Directive):
     def render(self) -> list[nodes.Node]:
         page = current_page(self.env)
         lesson, main = page.lesson, page.lesson.runs["main"]
-        file, notebook = lesson.path.name, f"{lesson.path.stem}.ipynb"
-        packages = " ".join(page.sources.packages)
-        install = f", after <code>apt install {packages}</code>" if packages else ""
-        links = (
-            f'<p><a class="litcuda-download" href="{quote(file)}" download>{escape(file)}</a> is '
-            "this lesson in one file, with the headers that it includes. "
-            f'<a href="{quote(notebook)}" download>{escape(notebook)}</a> runs it in a notebook. '
-            f"On a machine with a GPU{install}:</p>"
-        )
         commands = f"{build_command(lesson, main, page.sources)}\n{run_command(lesson, main)}"
-        parts: list[nodes.Node] = [html(links), listing(commands, "shell", "litcuda-command")]
+        parts: list[nodes.Node] = [
+            html(_offer(page)),
+            listing(commands, "shell", "litcuda-command"),
+        ]
         parts += folded("The code without the prose", listing(plain_listing(lesson), "cuda"))
         if "python" in page.evidence and ("companion",) not in placed(self.env):
             parts += [nodes.rubric("", "In Python"), *_companion(self.env)]

@@ -3,16 +3,17 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from sphinx.application import Sphinx
+from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
-from sphinx.errors import ConfigError
 from sphinx.project import Project
+from sphinx.util import logging
 
 from litcuda.includes import Sources, lines_of, scan
 from litcuda.lesson import Lesson, read_lesson
@@ -20,6 +21,7 @@ from litcuda.manifest import Manifest
 from litcuda.sphinx.evidence import Evidence
 
 PREFIX = "examples/"
+logger = logging.getLogger("litcuda")
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,11 @@ class ProjectWithLessons(Project):
     def discover(
         self, exclude_paths: Iterable[str] = (), include_paths: Iterable[str] = ("**",)
     ) -> set[str]:
-        super().discover([*exclude_paths, "**.cu"], include_paths).update(self.lessons)
+        found = super().discover([*exclude_paths, "**.cu"], include_paths)
+        for docname in sorted(found & self.lessons.keys()):
+            page = super().doc2path(docname, True)
+            logger.warning("%s and %s make the same page; rename one", page, self.lessons[docname])
+        found.update(self.lessons)
         return self.docnames
 
     def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
@@ -96,13 +102,16 @@ class ProjectWithLessons(Project):
 
 def load_site(app: Sphinx) -> None:
     if not (work := os.environ.get("LITCUDA_WORK")):
-        raise ConfigError("litcuda: build these docs with `litcuda build` or their CMake target")
+        logger.warning("the examples are left out, since only `litcuda build` can check them")
+        SITES[app.env] = Site(Path(app.doctreedir), [], {})
+        return
     manifest = Manifest.load(Path(work))
     folders = list(map(Path, manifest.folders))
     pages = {}
     for name in manifest.lessons:
         lesson = read_lesson(manifest.source(name), name)
-        pages[PREFIX + name] = Page(lesson, scan([lesson.path], folders), {})
+        sources = replace(scan([lesson.path], folders), own_libraries=manifest.libraries)
+        pages[PREFIX + name] = Page(lesson, sources, {})
     for job in manifest.jobs():
         evidence = Evidence.gather(job, Path(manifest.records))
         pages[PREFIX + job.lesson].evidence[job.run.name] = evidence
@@ -111,5 +120,13 @@ def load_site(app: Sphinx) -> None:
     app.project = app.env.project = ProjectWithLessons(app.env.project, lessons)
 
 
+def leave_stray_markdown_alone(app: Sphinx, config: Config) -> None:
+    """Lessons need MyST, but that must not make pages of a reST project's README files."""
+    asked = "myst_parser" in config.extensions or ".md" in config.source_suffix
+    if not asked and not (app.srcdir / f"{config.root_doc}.md").exists():
+        del app.registry.source_suffix[".md"]
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("config-inited", leave_stray_markdown_alone)
     app.connect("builder-inited", load_site)

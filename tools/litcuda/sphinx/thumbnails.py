@@ -5,13 +5,12 @@ from PIL import ImageOps
 from sphinx.environment import BuildEnvironment
 
 from litcuda.errors import LitCudaError
-from litcuda.result import without_line_numbers
 from litcuda.sphinx.base import require_possible
 from litcuda.sphinx.charts import chart_sketch
 from litcuda.sphinx.figures import Chart, Picture, frames_of, image_node
 from litcuda.sphinx.outputs import Output
 from litcuda.sphinx.site import Page
-from litcuda.sphinx.widgets import printable
+from litcuda.text import printable, without_line_numbers
 
 SIZE = (360, 200)
 EXCERPT_CHARACTERS = 400

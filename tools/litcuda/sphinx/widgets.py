@@ -1,19 +1,14 @@
 """Small pieces of a page. Text given to them stays text."""
 
-import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
 from docutils import nodes
 from sphinx import addnodes
 
+from litcuda.text import printable
+
 WIDEST_TABLE = 90
-TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return CONTROL.sub("\ufffd", TERMINAL_ESCAPE.sub("", text).replace("\r\n", "\n"))
 
 
 def html(markup: str) -> nodes.raw:

@@ -17,8 +17,9 @@ def write_downloads(app: Sphinx, docname: str, *_: object) -> None:
     if page := site.pages.get(docname):
         code = self_contained(page.lesson, page.sources, site.folders)
         write_if_changed(Path(app.outdir, f"{docname}.cu"), code)
-        cells = notebook(page.lesson, page.sources, code)
-        write_if_changed(Path(app.outdir, f"{docname}.ipynb"), cells)
+        if not page.sources.own_libraries:
+            cells = notebook(page.lesson, page.sources, code)
+            write_if_changed(Path(app.outdir, f"{docname}.ipynb"), cells)
 
 
 def write_results(app: Sphinx, failure: Exception | None) -> None:
