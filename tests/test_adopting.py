@@ -36,6 +36,7 @@ set_source_files_properties(kernel.cpp PROPERTIES LANGUAGE CUDA)
 set_target_properties(inner PROPERTIES CUDA_SEPARABLE_COMPILATION ON POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(inner PRIVATE SCALE=${SCALE})
 target_link_libraries(inner PRIVATE CUDA::cudart_static $<$<PLATFORM_ID:Windows>:ws2_32>)
+target_include_directories(parts PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 configure_file(api.cpp.in api.cpp)
 add_library(mylib SHARED api.cpp $<TARGET_OBJECTS:parts>)
 add_library(my::lib ALIAS mylib)
@@ -50,6 +51,7 @@ __global__ void kernel(int x) { result = x * factor() * SCALE + ONE; }
 int launch(int x) { kernel<<<1, 1>>>(x); cudaDeviceSynchronize(); return result; }
 """
 API = "int launch(int), part();\nint scale(int x) { return launch(x) + part(); }\n"
+HEADERS = "#include <cuda_runtime.h>\n#include <mylib.h>"
 EXTENSION = """
 from docutils import nodes
 def setup(app):
@@ -91,7 +93,7 @@ def test_examples_link_variants_of_a_projects_own_libraries(project):
     }.items():
         project.write(name, text)
     (project.folder / "docs/index.md").unlink()
-    project.lesson("scale", 'printf("got %d", scale(ten));', top="#include <mylib.h>")
+    project.lesson("scale", 'printf("got %d", scale(ten));', top=HEADERS)
     fingerprints = set()
 
     def assert_prints(number, *options):
@@ -103,6 +105,7 @@ def test_examples_link_variants_of_a_projects_own_libraries(project):
     assert_prints(121)
     assert "-lmylib" in project.page("scale").select_one(".litcuda-command").text
     assert not list(project.site.rglob("*.ipynb"))
+    assert "#include <cuda_runtime.h>" in (project.site / "examples/scale.cu").read_text()
     project.edit("src/factor.cu", "2", "3")
     project.edit("docs/_ext/own.py", "old role", "new role")
     assert_prints(131)

@@ -26,10 +26,8 @@ def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path |
         _run_doxygen(doxyfile, work / "doxygen")
     cache = work / "doctrees"
     drafts = {kept: kept.with_name(f".{kept.name}.draft") for kept in (site, cache)}
-    stamp, identity = (
-        work / "doctrees.stamp",
-        _identity([Path(__file__).parent, config, source], site),
-    )
+    stamp = work / "doctrees.stamp"
+    identity = _identity([Path(__file__).parent, config, source], site)
     in_step = stamp.exists() and stamp.read_text() == identity and all(map(Path.is_dir, drafts))
     for kept, draft in drafts.items():
         shutil.rmtree(draft, ignore_errors=True)

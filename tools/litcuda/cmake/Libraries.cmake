@@ -146,5 +146,8 @@ function(_litcuda_describe_libraries)
     list(APPEND library_definitions ${definitions})
     list(APPEND library_options ${options})
   endwhile()
+  # These differ between machines, and a fingerprint must not.
+  list(REMOVE_ITEM library_folders ${CUDAToolkit_INCLUDE_DIRS}
+       ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
   return(PROPAGATE ${results})
 endfunction()

@@ -20,7 +20,7 @@ macro(_litcuda_locate)
   set(work "${CMAKE_BINARY_DIR}/litcuda")
 endmacro()
 
-# Sets `out` to the files under `folder` that match a pattern, and watches for new ones.
+# Adds to `out` the files under `folder` that match a pattern, and watches for new ones.
 function(_litcuda_files_under folder out)
   string(REGEX REPLACE "[[*?]" "[\\0]" folder "${folder}")
   set(found "")
