@@ -1,4 +1,4 @@
-"""Times builds against the tool's speed limits. docs/performance.md gives the method."""
+"""Times builds against the tool's speed limits. docs/build-speed.md gives the method."""
 
 import argparse
 import os
@@ -96,7 +96,8 @@ def site(scratch: Path) -> list[bool]:
     for lesson, program in used:
         work[lesson] += compiling.get(program, 0)
     ranked = sorted(work, key=work.__getitem__)
-    for lesson in (ranked[len(ranked) // 2], ranked[-1]):
+    rerun = {job.lesson for job in manifest.jobs() if job.run.quotes_lines}
+    for lesson in (ranked[len(ranked) // 2], ranked[-1], max(rerun, key=work.__getitem__)):
         path = manifest.source(lesson)
         edit = statistics.median(after_a_prose_edit(project, path) for _ in range(REPEATS))
         passed.append(judge(f"prose edit in {lesson}, {edit:.1f} s, over cold", edit / cold, 0.05))

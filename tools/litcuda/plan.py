@@ -130,8 +130,7 @@ class Planner:
         source = lesson.source_of(run)
         placed = place(run, source, machine.gpu, machine.toolkit, self.recording)
         program, command = self._add_program(lesson, run, sources, placed)
-        quotes_lines = bool(run.fails or run.profile)
-        texts = [read_source(path) for path in sources.files] if quotes_lines else []
+        texts = [read_source(path) for path in sources.files] if run.quotes_lines else []
         job = Job(
             lesson=lesson.name,
             run=run,
