@@ -3,13 +3,14 @@
 Stored records hold these hashes: a change to what is hashed needs a new record format.
 """
 
+import functools
 import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from litcuda.files import read_source
-from litcuda.includes import Sources, lines_of
+from litcuda.includes import Sources, lines_in
 from litcuda.lesson import Lesson
 from litcuda.lexer import directive
 from litcuda.runs import Run
@@ -17,7 +18,11 @@ from litcuda.runs import Run
 
 def fingerprint(lesson: Lesson, run: Run, sources: Sources, definitions: Sequence[str] = ()) -> str:
     """`definitions` are the macros that linked libraries are compiled with."""
-    code = read_source(lesson.companion) if run.is_companion else list(map(_words, sources.files))
+    code = (
+        read_source(lesson.companion)
+        if run.is_companion
+        else [_words(read_source(path), path) for path in sources.files]
+    )
     inputs = {name: digest((lesson.path.parent / name).read_bytes()) for name in run.inputs}
     verdict_from = run.sanitizer if run.fails else None
     parts = [code, inputs, run.args, run.defines, run.flags, run.ranks, run.fails, verdict_from]
@@ -28,10 +33,11 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _words(path: Path) -> list[str]:
+@functools.lru_cache(maxsize=128)  # runs share most of their headers
+def _words(text: str, path: Path) -> list[str]:
     """The tokens, and the only two kinds of white space that can change their meaning."""
     words = []
-    for line in lines_of(path):
+    for line in lines_in(text, path):
         words += [token.text for token in line]
         if directive(line) == "define" and len(line) > 3 and line[2].end == line[3].start:
             words.append("takes arguments" if line[3].text == "(" else "")

@@ -52,11 +52,11 @@ class Sources:
 
 
 def lines_of(path: Path) -> list[list[Token]]:
-    return _lines(read_source(path), path)
+    return lines_in(read_source(path), path)
 
 
 @functools.lru_cache(maxsize=128)
-def _lines(text: str, path: Path) -> list[list[Token]]:
+def lines_in(text: str, path: Path) -> list[list[Token]]:
     return list(code_lines(tokenize(text, path)))
 
 

@@ -1,6 +1,7 @@
 """The commands that CMake, Ninja and the set-up script call. They are not for users."""
 
 import argparse
+import gc
 import json
 import os
 import shlex
@@ -22,6 +23,7 @@ from litcuda.toolkit import NoToolkitError, describe, find_toolkit
 
 
 def run_step(words: Sequence[str]) -> None:
+    gc.set_threshold(100_000)  # steps make many tokens and nodes, and little garbage
     match words:
         case ["probe"]:
             gpu = ask_driver()

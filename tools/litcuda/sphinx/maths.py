@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from docutils import nodes
-from fontTools import subset
 from latex2mathml.converter import convert
 from sphinx.application import Sphinx
 
@@ -38,6 +37,8 @@ def add_font(app: Sphinx, _page: str, _template: str, context: dict[str, Any], _
 
 
 def _write_subset(font: Path, served: Path) -> None:
+    from fontTools import subset  # slow to import, and a rebuild does not need it
+
     logging.getLogger("fontTools").setLevel(logging.ERROR)  # or it lists each table that it drops
     options = subset.Options(flavor="woff", hinting=False, name_IDs=["*"])  # with the licence
     subsetter = subset.Subsetter(options)
