@@ -89,9 +89,8 @@ def build(root: Path, prose: str, conf: str = "", **more: Image.Image) -> str:
     )
     job.save()
     save_result(result, job.record(root / "records"), root)
-    Manifest(str(source.parent), str(root / "records"), [], ["film"], {str(job.stamp): ""}).save(
-        root
-    )
+    contents = {"lessons": ["film"], "programs": {str(job.stamp): ""}}
+    Manifest(str(source.parent), str(root / "records"), [], [], **contents).save(root)
     command = [sys.executable, "-m", "sphinx", "-q", "docs", "site"]
     environment = {**os.environ, "LITCUDA_WORK": str(root)}
     done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
