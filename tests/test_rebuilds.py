@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import urllib.request
 
+import pytest
+
 from litcuda.toolkit import find_program
 from tests.support import LITCUDA, ran, wait_for
 
@@ -63,6 +65,7 @@ def files_of(site):
     return {str(path.relative_to(site)): path.read_bytes() for path in paths}
 
 
+@pytest.mark.sweep
 def test_a_rebuilt_site_equals_a_fresh_one(project):
     project.write("include/note.cuh", "// first note\n")
     project.write("docs/_static/old.css", "")
