@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from litcuda import stand_in
-from litcuda.execute import launch
-from litcuda.gpu import LITCUDA
-from litcuda.manifest import Manifest
-from litcuda.scaffold import init_project
-from litcuda.toolkit import find_program, find_toolkit
-from litcuda.tree import BuildTree
+from litcuda.base.package import LITCUDA
+from litcuda.build.cmake_tree import BuildTree
+from litcuda.build.manifest import Manifest
+from litcuda.commands.init import init_project
+from litcuda.machine import cpu_device
+from litcuda.machine.toolkit import find_program, find_toolkit
+from litcuda.run.judge import launch
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ["conf", "docs", "examples", "snippets"]
@@ -131,7 +131,7 @@ def main() -> int:
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    stand_in.build(find_toolkit(None))
+    cpu_device.build(find_toolkit(None))
     with tempfile.TemporaryDirectory() as scratch:
         passed = [ok for name in ([only] if only else parts) for ok in parts[name](Path(scratch))]
     return 0 if all(passed) else 1

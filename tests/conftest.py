@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from litcuda import stand_in
-from litcuda.execute import mpi_start
-from litcuda.files import locked
-from litcuda.gpu import find_gpu
-from litcuda.toolkit import find_toolkit
-from litcuda.tree import BuildTree
+from litcuda.base.files import locked
+from litcuda.build.cmake_tree import BuildTree
+from litcuda.machine import cpu_device as stand_in
+from litcuda.machine.gpu import find_gpu
+from litcuda.machine.toolkit import find_toolkit
+from litcuda.run.judge import mpi_start
 from tests.support import ROOT, Project, chromium
 
 

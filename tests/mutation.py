@@ -16,14 +16,14 @@ from pathlib import Path
 
 import yaml
 
-from litcuda import stand_in
-from litcuda.execute import mpi_start
-from litcuda.lesson import read_runs
-from litcuda.lexer import code_lines, directive, tokenize
-from litcuda.placement import place
-from litcuda.process import capture
-from litcuda.run_file import compile_command
-from litcuda.toolkit import find_toolkit
+from litcuda.base.processes import capture
+from litcuda.commands.run import compile_command
+from litcuda.machine import cpu_device
+from litcuda.machine.toolkit import find_toolkit
+from litcuda.run.judge import mpi_start
+from litcuda.run.placement import place
+from litcuda.source.lesson import read_runs
+from litcuda.source.lexer import code_lines, directive, tokenize
 
 ROOT = Path(__file__).parent.parent
 MUTANTS_A_LESSON = 10
@@ -121,7 +121,7 @@ class Trial:
         """Why the program last compiled fails, if it does."""
         for run in self.runs:
             start, environment = mpi_start(run.ranks)
-            environment |= stand_in.environment(stand_in.build(self.toolkit), run, Path())
+            environment |= cpu_device.environment(cpu_device.build(self.toolkit), run, Path())
             command = [*start, self.folder / "program", *run.args, "--quick"]
             ended = capture(command, SECONDS, self.folder, environment)
             if ended.status or ended.overrun:

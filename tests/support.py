@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-from litcuda.scaffold import init_project
+from litcuda.commands.init import init_project
 
 ROOT = Path(__file__).parent.parent
 LESSONS = sorted(

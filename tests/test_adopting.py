@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from litcuda.toolkit import find_program
+from litcuda.machine.toolkit import find_program
 from tests.support import ROOT, ran
 
 PROJECT = """

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from litcuda.placement import Placement
-from litcuda.run_file import compile_command
-from litcuda.runs import Run
+from litcuda.commands.run import compile_command
+from litcuda.run.placement import Placement
+from litcuda.source.run_settings import Run
 from tests.support import ROOT, litcuda
 
 CASES = ROOT / "tests" / "cases"

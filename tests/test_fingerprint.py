@@ -1,9 +1,9 @@
 import pytest
 
-from litcuda.download import self_contained
-from litcuda.fingerprint import fingerprint
-from litcuda.includes import scan
-from litcuda.lesson import read_lesson
+from litcuda.export.download import self_contained
+from litcuda.source.fingerprint import fingerprint
+from litcuda.source.includes import scan
+from litcuda.source.lesson import read_lesson
 
 FILES = {
     "x.cu": '// %%\n// ---\n// inputs: [data]\n// ---\n// # T\n#if 0\n#include "a.cuh"\n#endif\n'

@@ -12,7 +12,7 @@ import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from litcuda.lesson import read_runs
+from litcuda.source.lesson import read_runs
 from tests.mutation import equivalent_mutants, try_mutants
 from tests.support import LESSONS, ROOT
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from litcuda.download import build_command, self_contained
-from litcuda.includes import scan
-from litcuda.lesson import read_lesson
+from litcuda.export.download import build_command, self_contained
+from litcuda.source.includes import scan
+from litcuda.source.lesson import read_lesson
 from tests.support import ROOT
 
 LESSON = "multi_gpu/mpi_halo"

@@ -15,10 +15,10 @@ from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import Browser, Locator, Page, expect
 
-from litcuda.job import Job
-from litcuda.lesson import read_lesson
-from litcuda.manifest import Manifest
-from litcuda.result import Result, save_result
+from litcuda.build.manifest import Manifest
+from litcuda.results.stored_result import Result, save_result
+from litcuda.run.job import Job
+from litcuda.source.lesson import read_lesson
 
 WIDTH, HEIGHT, FRAMES = 12, 7, 5
 SIZE = WIDTH * HEIGHT * 3

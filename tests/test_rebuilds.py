@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from litcuda.toolkit import find_program
+from litcuda.machine.toolkit import find_program
 from tests.support import LITCUDA, ran, wait_for
 
 SETTINGS = 'html_static_path = ["../docs/_static"]\nmyst_heading_anchors = 2'

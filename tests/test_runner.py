@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from litcuda import toolkit as toolkits
-from litcuda.errors import LitCudaError
-from litcuda.gpu import Gpu
-from litcuda.placement import place
-from litcuda.process import capture
-from litcuda.report import read_report
-from litcuda.result import Result, load_result, save_result
-from litcuda.runs import Run
+from litcuda.base.errors import LitCudaError
+from litcuda.base.processes import capture
+from litcuda.machine import toolkit as toolkits
+from litcuda.machine.gpu import Gpu
+from litcuda.results.program_report import read_report
+from litcuda.results.stored_result import Result, load_result, save_result
+from litcuda.run.placement import place
+from litcuda.source.run_settings import Run
 from tests.support import wait_until_gone
 
 

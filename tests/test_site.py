@@ -10,8 +10,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
 
-from litcuda.blocks import Code
-from litcuda.lesson import read_lesson
+from litcuda.source.blocks import Code
+from litcuda.source.lesson import read_lesson
 from tests.support import LESSONS, ROOT
 
 DOCS = sorted(

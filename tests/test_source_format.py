@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from litcuda.blocks import Code, Prose, split_blocks
-from litcuda.errors import LitCudaError
-from litcuda.lesson import read_lesson
-from litcuda.lexer import code_lines, tokenize
+from litcuda.base.errors import LitCudaError
+from litcuda.source.blocks import Code, Prose, split_blocks
+from litcuda.source.lesson import read_lesson
+from litcuda.source.lexer import code_lines, tokenize
 from litcuda.sphinx.pages import as_markdown
 
 PATH = Path("x.cu")

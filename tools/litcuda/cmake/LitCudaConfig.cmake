@@ -1,8 +1,8 @@
 # litcuda_add_examples() and litcuda_add_docs(). `litcuda cmake-dir` prints this folder.
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.25)
-include("${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/Programs.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/../build/cmake/Libraries.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/../build/cmake/Programs.cmake")
 
 set(LITCUDA_DEVICE auto CACHE STRING "Where examples run: auto, gpu or cpu")
 set(LITCUDA_LAUNCHER "" CACHE STRING "Command that goes before each GPU run, such as srun --gpus 1")

@@ -7,21 +7,8 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from litcuda import __version__
-from litcuda.sphinx import (
-    access,
-    catalogue,
-    figures,
-    highlight,
-    interactive_chart,
-    links,
-    maths,
-    outdated,
-    outputs,
-    pages,
-    player,
-    site,
-    written,
-)
+from litcuda.sphinx import access, highlight, links, maths, outdated, pages, site, written
+from litcuda.sphinx.directives import catalogue, figures, interactive_chart, outputs, player
 
 STATIC = Path(__file__).parent / "static"
 

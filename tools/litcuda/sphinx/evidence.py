@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from litcuda.job import Job
-from litcuda.result import Result, load_result
+from litcuda.results.stored_result import Result, load_result
+from litcuda.run.job import Job
 
 
 @dataclass(frozen=True)

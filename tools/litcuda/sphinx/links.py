@@ -8,10 +8,10 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
-from litcuda.errors import LitCudaError
-from litcuda.files import read_source
-from litcuda.includes import scan
-from litcuda.sphinx.catalogue import Catalogue
+from litcuda.base.errors import LitCudaError
+from litcuda.base.files import read_source
+from litcuda.source.includes import scan
+from litcuda.sphinx.directives.catalogue import Catalogue
 from litcuda.sphinx.site import site_of
 from litcuda.sphinx.widgets import folded, joined, listing, page_link
 

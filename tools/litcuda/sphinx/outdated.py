@@ -7,10 +7,10 @@ from pathlib import Path
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
-from litcuda.files import write_if_changed
-from litcuda.fingerprint import digest
+from litcuda.base.files import write_if_changed
+from litcuda.base.text import without_line_numbers
+from litcuda.source.fingerprint import digest
 from litcuda.sphinx.site import Page, site_of
-from litcuda.text import without_line_numbers
 
 
 def depend_on_all_lessons(env: BuildEnvironment) -> None:

@@ -8,14 +8,15 @@ from myst_parser.parsers.sphinx_ import MystParser
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
-from litcuda.blocks import Code, Prose
-from litcuda.download import build_command, plain_listing, run_command
-from litcuda.files import read_source
-from litcuda.lesson import Lesson
-from litcuda.sphinx.base import Directive, current_page, logger, placed
-from litcuda.sphinx.charts import chart_svg
-from litcuda.sphinx.figures import Chart, Picture, frames_of, image_node
-from litcuda.sphinx.outputs import Output
+from litcuda.base.files import read_source
+from litcuda.base.text import printable
+from litcuda.export.download import build_command, plain_listing, run_command
+from litcuda.source.blocks import Code, Prose
+from litcuda.source.lesson import Lesson
+from litcuda.sphinx.directives.base import Directive, current_page, logger, placed
+from litcuda.sphinx.directives.charts import chart_svg
+from litcuda.sphinx.directives.figures import Chart, Picture, frames_of, image_node
+from litcuda.sphinx.directives.outputs import Output
 from litcuda.sphinx.site import PREFIX, Page
 from litcuda.sphinx.widgets import (
     folded,
@@ -26,7 +27,6 @@ from litcuda.sphinx.widgets import (
     page_link,
     terminal,
 )
-from litcuda.text import printable
 
 
 def as_markdown(lesson: Lesson) -> str:

@@ -15,9 +15,9 @@ from sphinx.environment import BuildEnvironment
 from sphinx.project import Project
 from sphinx.util import logging
 
-from litcuda.includes import Sources, lines_of, scan
-from litcuda.lesson import Lesson, read_lesson
-from litcuda.manifest import Manifest
+from litcuda.build.manifest import Manifest
+from litcuda.source.includes import Sources, lines_of, scan
+from litcuda.source.lesson import Lesson, read_lesson
 from litcuda.sphinx.evidence import Evidence
 
 PREFIX = "examples/"

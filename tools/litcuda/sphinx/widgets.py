@@ -6,7 +6,7 @@ from html import escape
 from docutils import nodes
 from sphinx import addnodes
 
-from litcuda.text import printable
+from litcuda.base.text import printable
 
 WIDEST_TABLE = 90
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-from litcuda.download import self_contained
-from litcuda.files import write_if_changed
-from litcuda.notebook import notebook
+from litcuda.base.files import write_if_changed
+from litcuda.export.download import self_contained
+from litcuda.export.notebook import notebook
 from litcuda.sphinx.site import Page, site_of
 
 

@@ -1,0 +1,1 @@
+"""The plan, the CMake tree and publishing."""

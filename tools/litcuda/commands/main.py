@@ -1,0 +1,153 @@
+"""The command line."""
+
+import argparse
+import shlex
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from litcuda import __version__
+from litcuda.base.errors import LitCudaError
+from litcuda.build.cmake_tree import CMAKE_DIR
+from litcuda.commands.build import build_site
+from litcuda.commands.init import init_project
+from litcuda.commands.record import record
+from litcuda.commands.run import choose_run, run_file
+from litcuda.commands.step import run_step
+from litcuda.source.run_settings import CPU_CHECKS
+
+
+def main() -> int:
+    # As an exception, a kill unwinds the stack and so ends every child.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        return _dispatch(sys.argv[1:])
+    except (LitCudaError, OSError) as error:
+        print(f"litcuda: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["step"]:
+        run_step(words[1:])
+        return 0
+    own = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
+    given = _parser().parse_args(words[:own])
+    match given.command:
+        case "init":
+            init_project(given.dir)
+            print(f"Next: litcuda build {shlex.quote(str(given.dir))}", file=sys.stderr)
+        case "build":
+            _build(given)
+        case "serve":
+            from litcuda.commands.serve import serve  # `record` must work without its dependencies
+
+            serve(given.dir, given.port, lambda: _build(given))
+        case "record":
+            record(given.project, given.lessons, given.launcher, given.force, given.variables)
+        case "cmake-dir":
+            print(CMAKE_DIR)
+        case "run":
+            return _run(given, words[own + 1 :])
+    return 0
+
+
+def _build(given: argparse.Namespace) -> None:
+    build_site(
+        given.dir,
+        given.device,
+        given.launcher,
+        given.strict,
+        given.allow_unverified,
+        given.variables,
+    )
+
+
+def _run(given: argparse.Namespace, arguments: list[str]) -> int:
+    if given.profile and given.device == "gpu":
+        raise LitCudaError("--profile counts on the CPU device; on a GPU use Nsight Compute")
+    run = choose_run(given.file, given.run)
+    run = replace(
+        run,
+        args=[*run.args, *arguments],
+        defines=[*run.defines, *given.defines],
+        checks_off=[*run.checks_off, *given.check_off],
+        devices=given.devices or run.devices,
+        profile=given.profile or (run.profile and given.device != "gpu"),
+        device="cpu" if given.profile else "auto" if given.device == "gpu" else run.device,
+    )
+    return run_file(given.file, run, given.folders, given.device, given.launcher)
+
+
+def _command_line(text: str) -> str:
+    try:
+        shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    launcher = argparse.ArgumentParser(add_help=False)
+    launcher.add_argument(
+        "--launcher",
+        type=_command_line,
+        default="",
+        metavar="COMMAND",
+        help="goes before each GPU run, such as 'srun --gpus 1'",
+    )
+    device = argparse.ArgumentParser(add_help=False, parents=[launcher])
+    device.add_argument(
+        "--device",
+        choices=["auto", "gpu", "cpu"],
+        default="auto",
+        help="auto takes a GPU if there is one, and else the CPU device",
+    )
+    cmake = argparse.ArgumentParser(add_help=False)
+    cmake.add_argument(
+        "-D",
+        dest="variables",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a CMake variable of the project",
+    )
+    site = argparse.ArgumentParser(add_help=False, parents=[device, cmake])
+    site.add_argument("dir", nargs="?", type=Path, default=Path(), help="the project")
+    records = site.add_mutually_exclusive_group()
+    records.add_argument("--strict", action="store_true", help="fail on a missing or stale record")
+    records.add_argument(
+        "--allow-unverified",
+        action="store_true",
+        help="publish examples that cannot run here and have no matching record",
+    )
+
+    parser = argparse.ArgumentParser(prog="litcuda", description="Docs that run their CUDA code.")
+    parser.add_argument("--version", action="version", version=__version__)
+    add = parser.add_subparsers(dest="command", required=True, metavar="COMMAND").add_parser
+    add("init", help="make a new small project").add_argument("dir", type=Path)
+    add("build", parents=[site], help="compile and run the examples, and write build/site")
+    serve = add("serve", parents=[site], help="preview the site, rebuilding it on each save")
+    serve.add_argument("--port", type=int, default=8000, help="0 takes any free port")
+
+    run = add("run", parents=[device], help="compile and run one file; its arguments follow --")
+    run.add_argument("file", type=Path)
+    run.add_argument("--run", default="main", metavar="NAME", help="a run from the front matter")
+    run.add_argument("--profile", action="store_true", help="count memory traffic for each line")
+    run.add_argument("--devices", type=int, choices=range(1, 17), metavar="N", help="CPU devices")
+    run.add_argument("--check-off", action="append", default=[], choices=CPU_CHECKS)
+    run.add_argument("-D", dest="defines", action="append", default=[], metavar="MACRO")
+    run.add_argument("-I", dest="folders", action="append", default=[], type=Path, metavar="DIR")
+
+    store = add(
+        "record", parents=[launcher, cmake], help="store GPU runs that are missing or stale"
+    )
+    store.add_argument("lessons", nargs="*", metavar="LESSON", help="names or files; default: all")
+    store.add_argument("--project", type=Path, default=Path(), metavar="DIR")
+    store.add_argument("--force", action="store_true", help="also replace fresh records")
+    add("cmake-dir", help="print the folder for CMake's LitCuda_DIR")
+    return parser

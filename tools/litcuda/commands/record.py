@@ -1,0 +1,115 @@
+"""`litcuda record`: runs on a GPU what has no matching record, and stores the results."""
+
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from litcuda.base.errors import LitCudaError
+from litcuda.base.files import locked
+from litcuda.base.text import without_line_numbers
+from litcuda.build.cmake_tree import BuildTree
+from litcuda.build.manifest import Manifest
+from litcuda.machine.gpu import find_gpu
+from litcuda.machine.toolkit import find_toolkit
+from litcuda.results.stored_result import DamagedRecordError, load_result, save_result
+from litcuda.run.job import Job
+from litcuda.run.judge import failure, launch, run_job
+
+MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
+FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
+ABSOLUTE_PATH = re.compile(r"(?<![\w.:/<])/(?:[\w.+-]+/)+(?=[\w.+-])")
+
+
+def record(
+    project: Path,
+    names: Sequence[str],
+    launcher: str = "",
+    force: bool = False,
+    variables: Sequence[str] = (),
+) -> None:
+    tree = BuildTree(project, "record", variables)
+    toolkit = find_toolkit(find_gpu("gpu", launcher))
+    settings = {"LITCUDA_DEVICE": "gpu", "LITCUDA_LAUNCHER": launcher, "LITCUDA_RECORDING": True}
+    with locked(tree.folder):
+        manifest = tree.configure(toolkit, settings)
+        records = Path(manifest.records)
+        lessons = _chosen(manifest, names)
+        jobs = [job for job in manifest.jobs() if job.lesson in lessons and job.run.is_recorded]
+        jobs = [job for job in jobs if force or not _is_fresh(job, records)]
+        programs = {job.stamp: manifest.programs[str(job.stamp)] for job in jobs}
+        # All compiling ends before any timing starts.
+        if targets := sorted({programs[job.stamp] for job in jobs if job.where == "gpu"} - {""}):
+            tree.build(targets)
+        failures = list(manifest.problems)
+        for job in jobs:
+            try:
+                outcome = _record(job, records, tree.compile_errors.get(programs[job.stamp]))
+            except LitCudaError as error:
+                failures.append(str(error))
+                outcome = "failed"
+            print(f"litcuda: {job.title}: {outcome}", file=sys.stderr, flush=True)
+    if failures:
+        raise LitCudaError("\n\n".join(["recording failed", *failures]))
+    if not jobs:
+        print("litcuda: every record is fresh", file=sys.stderr)
+
+
+def _chosen(manifest: Manifest, names: Sequence[str]) -> list[str]:
+    """A lesson goes by its name or by its file."""
+    by_file = {manifest.source(lesson).resolve(): lesson for lesson in manifest.lessons}
+    chosen = [by_file.get(Path(name).resolve(), name) for name in names]
+    if unknown := [name for name in chosen if name not in manifest.lessons]:
+        raise LitCudaError(f"there is no lesson {unknown[0]} in {manifest.examples}")
+    return chosen or manifest.lessons
+
+
+def _is_fresh(job: Job, records: Path) -> bool:
+    try:
+        return job.matches(load_result(job.record(records)))
+    except DamagedRecordError:
+        return False
+
+
+def _record(job: Job, records: Path, compile_errors: list[str] | None) -> str:
+    if job.where != "gpu":
+        return f"not recorded, because it needs {job.obstacle}"
+    if compile_errors is not None:
+        log = "\n".join(compile_errors)
+        if header := MISSING_HEADER.search(log):
+            return f"not recorded, because it needs the header {header[1]}"
+        raise failure(job, "does not compile", log)
+    folder = Path(job.folder) / "work"
+    # The CPU device judges these runs. What a GPU makes of them is only noted.
+    result = run_job(job, folder, judged=job.run.device != "cpu")
+    result.output, result.errors = _portable(result.output), _portable(result.errors)
+    result.sanitizer = _sanitize(job)
+    save_result(result, job.record(records), folder)
+    ratio = result.measurements.get("vs_peer")
+    return "recorded" + (f", vs_peer {ratio:.3f}" if ratio else "")
+
+
+def _sanitize(job: Job) -> dict[str, Any]:
+    program = shutil.which("compute-sanitizer")
+    if not program or job.run.fails_to_compile:
+        return {}
+    tool = job.run.sanitizer if job.run.fails else "memcheck"
+    folder = Path(job.folder) / "sanitized"
+    # Lessons provoke API errors on purpose, and check every call themselves.
+    options = ["--report-api-errors=no", "--show-backtrace=no", "--print-limit=1"]
+    wrapper = [program, f"--tool={tool}", "--log-file=sanitizer.%p.log", *options]
+    ended = launch(job, folder, quick=True, wrapper=wrapper)
+    log = "".join(path.read_text(errors="replace") for path in sorted(folder.glob("sanitizer.*")))
+    findings = sum(map(int, FINDINGS.findall(log)))
+    if ended.overrun or (not job.run.fails and (findings or ended.status)):
+        cause = f"{findings} findings" if findings else ended.cause
+        raise failure(job, f"under compute-sanitizer: {cause}", ended.errors + log)
+    report = re.sub(r"(?m)^=+ ?", "", log.replace(job.root + "/", "")) if findings else ""
+    return {"tool": tool, "findings": findings, "report": _portable(report)}
+
+
+def _portable(text: str) -> str:
+    """A record outlives prose edits, and moves between machines."""
+    return without_line_numbers(ABSOLUTE_PATH.sub("", text))

@@ -1,0 +1,1 @@
+"""What this machine has: its GPU, its toolkit and the CPU device."""

@@ -1,0 +1,1 @@
+"""What a run reports, and the files that keep results and records."""

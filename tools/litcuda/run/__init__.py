@@ -1,0 +1,1 @@
+"""Places, runs and judges one job."""

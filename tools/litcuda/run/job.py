@@ -1,0 +1,65 @@
+"""A run, bound to this machine. Its file is the stamp that decides whether it runs again."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from litcuda.base.files import write_if_changed
+from litcuda.machine.gpu import Gpu
+from litcuda.results.stored_result import Result
+from litcuda.source.run_settings import Run
+
+
+@dataclass(frozen=True)
+class Job:
+    lesson: str
+    run: Run
+    source: str
+    root: str
+    folder: str
+    """Holds the stamp, the result and the folder that the program runs in."""
+    fingerprint: str
+    where: str
+    """`gpu`, `cpu`, or `record` when it cannot run here."""
+    obstacle: str
+    """Why it cannot run here."""
+    command: list[str]
+    """The program; or the compiler, when compiling is what must fail."""
+    launcher: list[str]
+    gpu: Gpu | None
+    toolkit: str
+    cpu_device: str
+    require_checks: bool
+    other_inputs: str
+    """A hash of what else can change this result: build flags, and line numbers that it quotes."""
+
+    @property
+    def title(self) -> str:
+        return self.lesson if self.run.name == "main" else f"{self.lesson} ({self.run.name})"
+
+    @property
+    def stamp(self) -> Path:
+        return Path(self.folder) / "job.json"
+
+    @property
+    def result(self) -> Path:
+        return Path(self.folder) / "result.json"
+
+    @property
+    def failure(self) -> Path:
+        return Path(self.folder) / "failure.txt"
+
+    def record(self, records: Path) -> Path:
+        return records / self.lesson / f"{self.run.name}.json"
+
+    def matches(self, record: Result | None) -> bool:
+        return record is not None and record.fingerprint == self.fingerprint
+
+    def save(self) -> None:
+        write_if_changed(self.stamp, json.dumps(asdict(self), indent=1))
+
+    @staticmethod
+    def load(stamp: Path) -> "Job":
+        keys = json.loads(stamp.read_bytes())
+        gpu = keys["gpu"] and Gpu(**keys["gpu"])
+        return Job(**{**keys, "run": Run(**keys["run"]), "gpu": gpu})

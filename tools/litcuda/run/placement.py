@@ -1,0 +1,78 @@
+"""Decides where each run can go on this machine."""
+
+import ast
+import functools
+import importlib.util
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from litcuda.base.errors import error_at
+from litcuda.base.files import read_source
+from litcuda.base.processes import capture
+from litcuda.machine.gpu import Gpu
+from litcuda.machine.toolkit import CPU_CAPABILITY, Toolkit
+from litcuda.source.run_settings import Run
+
+
+@dataclass(frozen=True)
+class Placement:
+    where: str
+    """`gpu`, `cpu`, or `record` when it cannot run here."""
+    architecture: str
+    """What to compile for; empty if it cannot even be compiled."""
+    obstacle: str = ""
+
+
+def place(run: Run, source: Path, gpu: Gpu | None, toolkit: Toolkit, recording: bool) -> Placement:
+    if run.device == "cpu" and not recording:
+        gpu = None
+    have = gpu.capability if gpu else CPU_CAPABILITY
+    needed = run.need("sm_") or "0"
+    exact = needed.endswith("a")
+    fits = f"{have}a" == needed if exact else have >= int(needed)
+    architecture = str(have) if fits and not exact else needed
+    modules = _imports(source) if run.is_companion else []
+
+    if (release := int(run.need("cuda_") or 0)) > toolkit.release[0]:
+        return Placement("record", "", f"CUDA {release}")
+    if run.ranks and not (shutil.which("mpirun") and shutil.which("mpicxx")):
+        return Placement("record", "", "MPI")
+    if not fits:
+        obstacle = f"an sm_{needed} GPU"
+    elif gpu is None and {"gpu", "cuda_aware_mpi"} & set(run.needs):
+        obstacle = "a real GPU"
+    elif not toolkit.serves(gpu):
+        obstacle = "CUDA 13, for the CPU device"
+    elif "cuda_aware_mpi" in run.needs and not _mpi_is_cuda_aware():
+        obstacle = "a CUDA-aware MPI"
+    elif missing := [name for name in modules if not importlib.util.find_spec(name)]:
+        obstacle = f"the Python module {missing[0]}"
+    else:
+        return Placement("gpu" if gpu else "cpu", architecture)
+    return Placement("record", architecture, obstacle)
+
+
+def _imports(script: Path) -> list[str]:
+    """Parsing is also all the compiling that a companion gets where it cannot run."""
+    try:
+        tree = ast.parse(read_source(script))
+    except SyntaxError as error:
+        raise error_at(script, error.lineno or 1, error.msg) from None
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.append(node.module)
+    return sorted({name.partition(".")[0] for name in names} - sys.stdlib_module_names)
+
+
+@functools.cache
+def _mpi_is_cuda_aware() -> bool:
+    """Only Open MPI says so in advance."""
+    if not shutil.which("ompi_info"):
+        return False
+    settings = capture(["ompi_info", "--parsable", "--all"], 60).output
+    return "mpi_built_with_cuda_support:value:true" in settings

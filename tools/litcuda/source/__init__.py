@@ -1,0 +1,1 @@
+"""Reads annotated files: tokens, blocks, front matter, includes and fingerprints."""

@@ -1,0 +1,136 @@
+"""Reads one annotated file: its blocks, title, front matter and runs."""
+
+import difflib
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from litcuda.base.errors import error_at
+from litcuda.base.files import read_source
+from litcuda.source.blocks import Code, Prose, split_blocks
+from litcuda.source.run_settings import LESSON_KEYS, NOT_INHERITED, RUN_KEYS, Rule, Run, make_run
+
+FRONT_MATTER = re.compile(r"(\s*)---\n(.*?)^---$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    """The path under the examples folder, without `.cu`."""
+    path: Path
+    blocks: list[Code | Prose]
+    title: str
+    summary: str
+    thumbnail: str
+    order: int
+    prerequisites: list[str]
+    runs: dict[str, Run]
+
+    @property
+    def chapter(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def companion(self) -> Path:
+        return self.path.with_suffix(".py")
+
+    def source_of(self, run: Run) -> Path:
+        return self.companion if run.is_companion else self.path
+
+
+def read_lesson(path: Path, name: str) -> Lesson:
+    blocks = split_blocks(read_source(path), path)
+    first = _first_prose(blocks)
+    keys, text = _split_front_matter(first, path)
+    title = re.match(r"\s*# +(\S.*)", text)
+    if not title:
+        raise error_at(path, first.line, "no title: begin with `// %%` and then `// # Title`")
+    blocks[blocks.index(first)] = replace(first, lines=tuple(text.split("\n")))
+    return Lesson(
+        name,
+        path,
+        blocks,
+        title[1],
+        keys.get("summary", "").strip(),
+        keys.get("thumbnail", ""),
+        int(keys.get("order", 1000)),
+        keys.get("prerequisites", []),
+        _runs(keys, path, first.line),
+    )
+
+
+def read_runs(path: Path) -> dict[str, Run]:
+    """The runs of any CUDA file. It needs no title, and no prose at all."""
+    first = _first_prose(split_blocks(read_source(path), path))
+    return _runs(_split_front_matter(first, path)[0], path, first.line)
+
+
+def _first_prose(blocks: list[Code | Prose]) -> Prose:
+    return next((block for block in blocks if isinstance(block, Prose)), Prose(1, "", ()))
+
+
+def _split_front_matter(first: Prose, path: Path) -> tuple[dict[str, Any], str]:
+    """The keys, and the block's text with blank lines in their place."""
+    text = "\n".join(first.lines)
+    if front := FRONT_MATTER.match(text):
+        keys = _front_matter(front[2], path, first.line + front[1].count("\n") + 1)
+        return keys, "\n" * front[0].count("\n") + text[front.end() :]
+    if text.lstrip().startswith("---"):
+        raise error_at(path, first.line + 1, "the front matter has no closing `---`")
+    return {}, text
+
+
+def _front_matter(text: str, path: Path, first_line: int) -> dict[str, Any]:
+    def check(node: yaml.Node, values: Any, rules: dict[str, Rule]) -> None:
+        if not isinstance(node, yaml.MappingNode):
+            raise error_at(path, first_line, "the front matter must be `key: value` lines")
+        seen = set()
+        for key_node, value_node in node.value:
+            key, line = key_node.value, first_line + key_node.start_mark.line
+            if key not in rules:
+                close = difflib.get_close_matches(key, rules, n=1)
+                hint = f"did you mean `{close[0]}`?" if close else "known: " + ", ".join(rules)
+                raise error_at(path, line, f"unknown key `{key}`; {hint}")
+            if key in seen:
+                raise error_at(path, line, f"`{key}` is given twice")
+            seen.add(key)
+            valid, expected = rules[key]
+            if not valid(values[key]):
+                raise error_at(path, line, f"`{key}` must be {expected}")
+            if key == "runs":
+                for run_name, run_node in value_node.value:
+                    check(run_node, values[key][run_name.value], RUN_KEYS)
+
+    try:
+        keys: dict[str, Any] = yaml.load(text, yaml.BaseLoader)
+        if root := yaml.compose(text, yaml.BaseLoader):
+            check(root, keys, LESSON_KEYS | RUN_KEYS)
+    except yaml.YAMLError as error:
+        line = first_line + getattr(getattr(error, "problem_mark", None), "line", 0)
+        raise error_at(path, line, f"bad YAML: {getattr(error, 'problem', error)}") from None
+    return keys or {}
+
+
+def _runs(keys: dict[str, Any], path: Path, line: int) -> dict[str, Run]:
+    main = {key: value for key, value in keys.items() if key in RUN_KEYS}
+    inherited = {key: value for key, value in main.items() if key not in NOT_INHERITED}
+    runs = [make_run("main", main)]
+    runs += [make_run(name, inherited | own) for name, own in keys.get("runs", {}).items()]
+    if path.with_suffix(".py").is_file():
+        runs.append(Run("python", needs=["gpu"], timeout=runs[0].timeout, inputs=runs[0].inputs))
+    for run in runs:
+        if cause := _contradiction(run, path):
+            raise error_at(path, line, f"run `{run.name}`: {cause}")
+    return {run.name: run for run in runs}
+
+
+def _contradiction(run: Run, path: Path) -> str | None:
+    if run.profile and run.device != "cpu":
+        return "`profile` needs `device: cpu`"
+    if run.device == "cpu" and "gpu" in run.needs:
+        return "`device: cpu` cannot go with `needs: [gpu]`"
+    missing = [name for name in run.inputs if not (path.parent / name).is_file()]
+    return f"the input {missing[0]} does not exist" if missing else None

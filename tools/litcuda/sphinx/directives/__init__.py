@@ -1,0 +1,1 @@
+"""The directives and roles that pages use, and what they draw."""

@@ -1,0 +1,132 @@
+"""Lists made from all lessons: the gallery, and tables of speed, checks and library names."""
+
+import re
+from collections import defaultdict
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.directives.other import TocTree
+
+from litcuda.base.errors import LitCudaError
+from litcuda.export.download import run_command
+from litcuda.source.includes import lines_of
+from litcuda.source.lexer import directive
+from litcuda.sphinx.directives.base import Directive
+from litcuda.sphinx.directives.outputs import brief
+from litcuda.sphinx.directives.thumbnails import thumbnail
+from litcuda.sphinx.evidence import origin
+from litcuda.sphinx.outdated import depend_on_all_lessons
+from litcuda.sphinx.site import Page, site_of
+from litcuda.sphinx.widgets import Cell, joined, page_link, table
+
+LIBRARY_NAME = re.compile(
+    r"\b(?:(?:cu|cuda|cufft|cublas|curand|nvrtc|atomic)[A-Z]\w+|curand\w+(?=\()"
+    r"|(?:CU|CUBLAS|CUFFT|CURAND|MPI)_\w+|(?:cub|thrust|cuda|nvcuda|wmma)(?:::\w+)+"
+    r"|__(?!attribute|builtin|atomic)[a-z]\w*)"  # those three are the host compiler's
+)
+
+
+class Catalogue(Directive):
+    def pages(self) -> list[Page]:
+        depend_on_all_lessons(self.env)
+        pages = site_of(self.env).pages.values()
+        return sorted(pages, key=lambda p: (p.lesson.chapter, p.lesson.order, p.lesson.name))
+
+
+class Lessons(Catalogue):
+    """The body orders and names the chapters, one `folder: Title` a line. Others follow them."""
+
+    has_content = True
+
+    def render(self) -> list[nodes.Node]:
+        chapters: dict[str, list[Page]] = defaultdict(list)
+        for page in self.pages():
+            chapters[page.lesson.chapter].append(page)
+        titles = {}
+        for line in filter(str.strip, self.content):
+            folder, colon, title = line.partition(":")
+            if not colon:
+                raise LitCudaError(f"`{line}` is not `folder: Title`")
+            titles[folder.strip()] = title.strip()
+        parts: list[nodes.Node] = []
+        for folder in [*titles, *(name for name in chapters if name not in titles)]:
+            title = titles.get(folder) or folder.replace("_", " ").capitalize() or "Examples"
+            if pages := chapters.get(folder):
+                cards = nodes.container("", *map(self._card, pages), classes=["litcuda-cards"])
+                parts += [nodes.rubric("", title), cards, *self._toctree(title, pages)]
+        return parts
+
+    def _toctree(self, title: str, pages: list[Page]) -> list[nodes.Node]:
+        entries = type(self.content)([f"/{page.docname}" for page in pages])
+        options = {"hidden": None, "caption": title}
+        position = (self.lineno, self.content_offset, self.block_text)
+        return TocTree(
+            "toctree", [], options, entries, *position, self.state, self.state_machine
+        ).run()
+
+    def _card(self, page: Page) -> nodes.container:
+        card = nodes.container("", *thumbnail(self.env, page), classes=["litcuda-card"])
+        card += nodes.paragraph("", "", page_link(page.docname), classes=["litcuda-card-title"])
+        card += self.parse_text_to_nodes(page.lesson.summary)
+        return card
+
+
+class Performance(Catalogue):
+    def render(self) -> list[nodes.Node]:
+        rows: list[list[Cell]] = []
+        for page in self.pages():
+            if (figures := page.main.figures) and (peer := figures.peer):
+                command = nodes.literal("", run_command(page.lesson, page.main.job.run))
+                rows.append(
+                    [
+                        page_link(page.docname),
+                        f"{brief(peer['ours'])} {peer['unit']}",
+                        f"{peer['peer']}: {brief(peer['theirs'])} {peer['unit']}",
+                        f"{figures.measurements['vs_peer']:,.2f}",
+                        [command, nodes.Text(f" on {origin(figures)}")],
+                    ]
+                )
+        if not rows:
+            return [nodes.paragraph("", "No GPU run matches a lesson that has a peer.")]
+        return [table(["Lesson", "Its figure", "Peer", "Ratio", "Run"], rows)]
+
+
+class Checks(Catalogue):
+    def render(self) -> list[nodes.Node]:
+        rows: list[list[Cell]] = []
+        for page in self.pages():
+            for name, evidence in page.evidence.items():
+                result, fails = evidence.checked or evidence.record, evidence.job.run.fails
+                judged = f"{result.compared:,} values compared" if result else ""
+                judged = f"must fail with “{fails['message']}”" if fails else judged
+                rows.append([page_link(page.docname), name, judged, evidence.describe()])
+        return [table(["Lesson", "Run", "Check", "Where"], rows)]
+
+
+class LibraryNames(Catalogue):
+    def render(self) -> list[nodes.Node]:
+        users: dict[str, list[Page]] = defaultdict(list)
+        for page in self.pages():
+            for name in _library_names(page):
+                users[name].append(page)
+        rows: list[list[Cell]] = [
+            [nodes.literal("", name), joined(page_link(page.docname) for page in users[name])]
+            for name in sorted(users, key=lambda name: name.lower().lstrip("_"))
+        ]
+        return [table(["Name", "Lessons"], rows)] if rows else []
+
+
+def _library_names(page: Page) -> set[str]:
+    names = set()
+    for line in lines_of(page.lesson.path):
+        code = " ".join(token.text for token in line if token.kind != "literal")
+        names.update(LIBRARY_NAME.findall(code.replace(" :: ", "::").replace(" (", "(")))
+    lines = (line for path in page.sources.files for line in lines_of(path))
+    return names - {line[2].text for line in lines if directive(line) == "define" and line[2:]}
+
+
+def setup(app: Sphinx) -> None:
+    app.add_directive("lessons", Lessons)
+    app.add_directive("performance-table", Performance)
+    app.add_directive("checks-table", Checks)
+    app.add_directive("library-names", LibraryNames)
