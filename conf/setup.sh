@@ -20,6 +20,7 @@ find_missing() {
   need libeigen3-dev has_eigen
   need libstb-dev has_header stb/stb_image.h
   if [ "$1" = test ]; then
+    need ccache has ccache
     need git has git
     need libgtest-dev has_header gtest/gtest.h
     need chromium has_browser
