@@ -59,11 +59,13 @@ install -r conf/requirements.txt
 [ "${1:-site}" = site ] || install -r conf/requirements-test.txt
 install --no-build-isolation -e .
 
-if [ "$(.venv/bin/litcuda step needs-wheels)" = yes ]; then
+if [ -e .venv/bin/nvcc ]; then
+  install --no-build-isolation -e '.[toolkit]' # the pins may have moved
+elif [ "$(.venv/bin/litcuda step needs-wheels)" = yes ]; then
   echo "No suitable nvcc is on PATH, so NVIDIA's CUDA 13 wheels are being installed." >&2
   install --no-build-isolation -e '.[toolkit]'
 fi
-# Fails, with the reason, if the driver cannot run any toolkit here.
+# Fails, with the reason, if no toolkit can compile here.
 nvcc=$(.venv/bin/litcuda step nvcc)
 if [[ $nvcc == "$PWD"/.venv/lib* ]]; then
   # With the environment activated, plain CMake and a reader's own commands find it too.

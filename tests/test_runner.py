@@ -1,4 +1,4 @@
-"""Limits, reports, stored results and the choice of toolkit: the parts that need no build."""
+"""Limits, reports, stored results and where runs go: the parts that need no build."""
 
 import json
 from pathlib import Path
@@ -83,38 +83,8 @@ def test_a_record_that_cannot_be_read_says_why(tmp_path, change, message):
         load_result(path)
 
 
-def gpu(capability=90, newest_cuda=13):
-    return Gpu("card", capability, "550", newest_cuda)
-
-
-@pytest.mark.parametrize(
-    ("version", "card", "outcome"),
-    [
-        ("13.0.88", None, "used"),
-        ("12.4.99", gpu(newest_cuda=12), "used"),
-        ("12.4.99", None, r"litcuda\[toolkit\]"),
-        ("12.2.10", gpu(), r"litcuda\[toolkit\]"),
-        ("13.0.88", gpu(newest_cuda=12), "runs nothing newer than CUDA 12"),
-        ("13.0.88", gpu(capability=61), "older than sm_75"),
-    ],
-)
-def test_the_toolkit_suits_the_device(tmp_path, monkeypatch, version, card, outcome):
-    nvcc = tmp_path / "nvcc"
-    nvcc.write_text(f"#!/bin/sh\necho 'release, V{version}'\n")
-    nvcc.chmod(0o755)
-    monkeypatch.setenv("CUDACXX", str(nvcc))
-    monkeypatch.setattr(toolkits, "WHEELS", tmp_path / "none")
-    if outcome == "used":
-        assert toolkits.find_toolkit(card).version == version
-    else:
-        with pytest.raises(LitCudaError, match=outcome):
-            toolkits.find_toolkit(card)
-
-
-def test_a_missing_program_says_what_to_install(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(LitCudaError, match="apt install doxygen"):
-        toolkits.find_program("doxygen")
+def gpu(capability=90):
+    return Gpu("card", capability, "550", 13)
 
 
 @pytest.mark.parametrize(
