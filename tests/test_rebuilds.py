@@ -17,7 +17,12 @@ def test_only_what_changed_runs_again(project):
     project.lesson("a/other é")
     (project.folder / "docs/.#index.md").symlink_to("an editor's lock")
     assert ran(project.build()) == ["a/other é", "a/user"]
-    assert project.results()["a/user"] == {"checked_on": "cpu", "figures_from": None, "values": {}}
+    assert project.results()["a/user"] == {
+        "checked_on": "cpu",
+        "figures_from": None,
+        "values": {},
+        "runs": {"main": "cpu"},
+    }
 
     log = project.build()
     assert "2 reused" in log

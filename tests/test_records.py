@@ -75,6 +75,7 @@ def test_the_life_of_a_record(project, record):
         "checked_on": "cpu",
         "figures_from": "Test card",
         "values": {"answer": 42, "vs_peer": 1.5},
+        "runs": {"main": "cpu"},
     }
     assert "Not run in this build" in project.page("a/only_gpu").text
     page = project.page("a/fast")

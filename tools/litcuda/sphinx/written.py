@@ -40,6 +40,7 @@ def _entry(page: Page) -> dict[str, Any]:
         "checked_on": page.main.checked_on,
         "figures_from": figures.card if figures else None,
         "values": (shown.values if shown else {}) | (figures.measurements if figures else {}),
+        "runs": {name: evidence.checked_on for name, evidence in page.evidence.items()},
     }
 
 
