@@ -6,6 +6,7 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from litcuda.export.download import build_command, run_command
+from litcuda.export.markdown import with_cpp_escaped
 from litcuda.run.judge import LOCAL_MPI
 from litcuda.source.includes import Sources
 from litcuda.source.lesson import Lesson
@@ -39,8 +40,9 @@ def notebook(lesson: Lesson, sources: Sources, code: str) -> str:
     needs = f"\n\nIt needs: {', '.join(run.needs)}." if run.needs else ""
     # Hosted notebooks run as root, on few cores.
     mpi = f"os.environ.update({json.dumps(LOCAL_MPI, indent=4)})\n" if run.ranks else ""
+    title, summary = map(with_cpp_escaped, (lesson.title, lesson.summary))
     cells = [
-        new_markdown_cell(f"# {lesson.title}\n\n{lesson.summary}{needs}", id="title"),
+        new_markdown_cell(f"# {title}\n\n{summary}{needs}", id="title"),
         new_code_cell(PREPARE, id="prepare"),
         *([new_code_cell(_install(sources.packages), id="install")] if sources.packages else []),
         new_code_cell(f'%%writefile "{lesson.path.name}"\n{code}', id="source"),

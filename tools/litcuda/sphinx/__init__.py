@@ -7,7 +7,18 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from litcuda import __version__
-from litcuda.sphinx import access, highlight, links, maths, outdated, pages, site, written
+from litcuda.sphinx import (
+    access,
+    highlight,
+    links,
+    maths,
+    outdated,
+    pages,
+    search,
+    sidebar,
+    site,
+    written,
+)
 from litcuda.sphinx.directives import catalogue, figures, interactive_chart, outputs, player
 
 STATIC = Path(__file__).parent / "static"
@@ -17,10 +28,11 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
         app.setup_extension(extension)
     directives = (outputs, figures, player, interactive_chart, catalogue)
-    for part in (site, pages, *directives, links, highlight, maths, access):
+    for part in (site, pages, *directives, links, highlight, maths, access, search):
         part.setup(app)
     if os.environ.get("LITCUDA_WORK"):  # else it is plain Sphinx, whose output is not ours
         outdated.setup(app)
+        sidebar.setup(app)
         written.setup(app)
     app.connect("builder-inited", lambda app: app.config.html_static_path.append(str(STATIC)))
     app.add_css_file("litcuda.css")

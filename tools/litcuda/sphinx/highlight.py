@@ -9,9 +9,10 @@ from pygments.lexers.c_cpp import CppLexer
 from pygments.token import Keyword, Name, Punctuation, Text
 from sphinx.application import Sphinx
 
+from litcuda.export.markdown import CUDA_KEYWORD
+
 KINDS = {
-    Keyword.Reserved: r"__(global|device|host|shared|constant|managed|restrict|forceinline|noinline"
-    r"|launch_bounds|grid_constant|cluster_dims|align)__",
+    Keyword.Reserved: CUDA_KEYWORD,
     Keyword.Type: r"dim3|(u?(char|short|int|long|longlong)|float|double)[1-4]",
     Name.Builtin: r"threadIdx|blockIdx|blockDim|gridDim|warpSize|__sync\w+|__\w+_sync",
 }

@@ -1,17 +1,20 @@
 """Links that nobody has to write: glossary terms, names in code, and the users of a header."""
 
+import functools
 import re
 from html import escape
 from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import make_refnode
 
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import read_source
 from litcuda.source.includes import scan
-from litcuda.sphinx.directives.catalogue import Catalogue
+from litcuda.sphinx.directives.base import Directive
+from litcuda.sphinx.outdated import depend_on_all_lessons
 from litcuda.sphinx.site import site_of
 from litcuda.sphinx.widgets import folded, joined, listing, page_link
 
@@ -23,15 +26,46 @@ QUOTED_NAME = r'<code [^>]*><span class="pre">[\w:]+</span></code>'
 LINK_OR_NAME = re.compile(rf"(?s)(?P<link><a .*?</a>)|{HIGHLIGHTED_NAME}|{QUOTED_NAME}")
 
 
+@functools.cache
+def _glossary(env: BuildEnvironment) -> list[tuple[re.Pattern[str], str, str]]:
+    """Each term's pattern, page and anchor, with the longest first."""
+    terms = [entry for entry in env.domains["std"].get_objects() if entry[2] == "term"]
+    return [
+        (
+            re.compile(r"\b" + r"\s+".join(map(re.escape, term.split())) + r"s?\b", re.I),
+            page,
+            anchor,
+        )
+        for term, _, _, page, anchor, _ in sorted(terms, key=lambda entry: -len(entry[0]))
+    ]
+
+
+@functools.cache
+def _api_entries(env: BuildEnvironment) -> dict[str, tuple[str, str]]:
+    """Each name's page and anchor."""
+    return {
+        name: (page, anchor)
+        for domain in ("c", "cpp")
+        for name, _, kind, page, anchor, _ in env.domains[domain].get_objects()
+        if kind in ("class", "function", "macro")
+    }
+
+
+def forget_targets(*_: object) -> None:
+    _glossary.cache_clear()
+    _api_entries.cache_clear()
+
+
 def link_glossary_terms(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     """Links the first use of each term in a lesson's running text."""
     if docname not in site_of(app.env).pages:
         return
     for paragraph in doctree.findall(nodes.paragraph):
         _join_lines(paragraph)
-    terms = [entry for entry in app.env.domains["std"].get_objects() if entry[2] == "term"]
-    for term, _, _, glossary, anchor, _ in sorted(terms, key=lambda entry: -len(entry[0])):
-        pattern = re.compile(r"\b" + r"\s+".join(map(re.escape, term.split())) + r"s?\b", re.I)
+    prose = "\n".join(text for text in doctree.findall(nodes.Text) if _is_running_text(text))
+    for pattern, glossary, anchor in _glossary(app.env):
+        if not pattern.search(prose):
+            continue
         for text in doctree.findall(nodes.Text):
             if _is_running_text(text) and (found := pattern.search(text)):
                 link = make_refnode(app.builder, docname, glossary, anchor, nodes.Text(found[0]))
@@ -59,23 +93,18 @@ def link_api_names(app: Sphinx, docname: str, _: str, context: dict[str, Any], _
     """Links names in a lesson's code and prose to their entries in the C and C++ domains."""
     if docname not in site_of(app.env).pages:
         return
-    targets = {
-        name: f"{app.builder.get_relative_uri(docname, page)}#{anchor}"
-        for domain in ("c", "cpp")
-        for name, _, kind, page, anchor, _ in app.env.domains[domain].get_objects()
-        if kind in ("class", "function", "macro")
-    }
 
     def link(match: re.Match[str]) -> str:
-        target = not match["link"] and targets.get(re.sub(r"<[^>]*>", "", match[0]))
-        return (
-            f'<a class="litcuda-api" href="{escape(target)}">{match[0]}</a>' if target else match[0]
-        )
+        entry = _api_entries(app.env).get(re.sub(r"<[^>]*>", "", match[0]))
+        if match["link"] or not entry:
+            return match[0]
+        target = f"{app.builder.get_relative_uri(docname, entry[0])}#{entry[1]}"
+        return f'<a class="litcuda-api" href="{escape(target)}">{match[0]}</a>'
 
     context["body"] = LINK_OR_NAME.sub(link, context["body"])
 
 
-class Header(Catalogue):
+class Header(Directive):
     """The lessons that include a header, and its text to copy."""
 
     required_arguments = 1
@@ -88,7 +117,8 @@ class Header(Catalogue):
         files = scan([path], site_of(self.env).folders).files
         for file in files:
             self.env.note_dependency(str(file))
-        users = [page_link(page.docname) for page in self.pages() if path in page.sources.files]
+        depend_on_all_lessons(self.env)
+        users = [page_link(p.docname) for p in site_of(self.env).users.get(path.resolve(), [])]
         needed = ", ".join(file.name for file in files[1:])
         label = f"{name}, to copy" + (f" (it needs {needed})" if needed else "")
         parts = folded(label, listing(read_source(path).strip(), "cuda"))
@@ -100,6 +130,7 @@ class Header(Catalogue):
 
 
 def setup(app: Sphinx) -> None:
+    app.connect("env-updated", forget_targets)
     app.connect("doctree-resolved", link_glossary_terms)
     app.connect("html-page-context", link_api_names)
     app.add_directive("header-file", Header)

@@ -4,6 +4,8 @@ from html import escape
 from urllib.parse import quote
 
 from docutils import nodes
+from myst_parser.mdit_to_docutils.sphinx_ import SphinxRenderer
+from myst_parser.parsers.mdit import create_md_parser
 from myst_parser.parsers.sphinx_ import MystParser
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
@@ -11,6 +13,8 @@ from sphinx.environment import BuildEnvironment
 from litcuda.base.files import read_source
 from litcuda.base.text import printable
 from litcuda.export.download import build_command, plain_listing, run_command
+from litcuda.export.inlining import read_header
+from litcuda.export.markdown import keep_cpp
 from litcuda.source.blocks import Code, Prose
 from litcuda.source.lesson import Lesson
 from litcuda.sphinx.directives.base import Directive, current_page, logger, placed
@@ -52,7 +56,7 @@ class LessonParser(MystParser):
             env.note_dependency(str(path))
         if "python" in page.evidence:
             env.note_dependency(str(page.lesson.companion))
-        super().parse(as_markdown(page.lesson), document)
+        _render(as_markdown(page.lesson), document)
         for index, block in enumerate(page.lesson.blocks):
             if isinstance(block, Code) and block.text and ("code", index) not in placed(env):
                 cause = "this code is missing from the page; is a fence above it left open?"
@@ -61,6 +65,15 @@ class LessonParser(MystParser):
         above = document.children[: document.index(title.parent)]  # a licence comment, say
         del document[: len(above)]
         title.parent[1:1] = [_heading_box(page), *above]
+
+
+def _render(markdown: str, document: nodes.document) -> None:
+    """As MyST would, but that C++, quotes, dashes and dots stay as they were typed."""
+    parser = create_md_parser(document.settings.env.myst_config, SphinxRenderer)
+    keep_cpp(parser, markdown)
+    parser.options["document"] = document
+    parser.render(markdown)
+    document["support_smartquotes"] = False
 
 
 def _heading_box(page: Page) -> nodes.container:
@@ -120,6 +133,8 @@ def _offer(page: Page) -> str:
         more = f"It links the project's {escape(libraries)}; tell nvcc where with <code>-L</code>."
     else:
         more = f'<a href="{quote(notebook)}" download>{escape(notebook)}</a> runs it in a notebook.'
+    if left_out := ", ".join(path.name for path in page.sources.files[1:] if not read_header(path)):
+        more += f" It also needs the project's {escape(left_out)}, which it cannot hold."
     packages = " ".join(page.sources.packages)
     install = f", after <code>apt install {packages}</code>" if packages else ""
     return (
@@ -160,7 +175,8 @@ class LessonEnd(Directive):
                     if (directive.kind, run, name) in placed(self.env):
                         continue
                     of_run = "" if run == "main" else f" of the run “{run}”"
-                    heading = printable(f"{directive.kind.title()}{of_run}: {name}").rstrip(": ")
+                    called = f": {printable(name)}" if name else ""
+                    heading = f"{directive.kind.title()}{of_run}{called}"
                     parts.append(nodes.rubric("", heading))
                     if directive is Output:
                         parts.append(terminal(content))

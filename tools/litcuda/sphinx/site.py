@@ -62,6 +62,20 @@ class Site:
     pages: dict[str, Page]
     """By docname."""
 
+    @cached_property
+    def in_order(self) -> list[Page]:
+        pages = self.pages.values()
+        return sorted(pages, key=lambda p: (p.lesson.chapter, p.lesson.order, p.lesson.name))
+
+    @cached_property
+    def users(self) -> dict[Path, list[Page]]:
+        """For each project header, the lessons that include it."""
+        users: dict[Path, list[Page]] = {}
+        for page in self.in_order:
+            for path in page.sources.files[1:]:
+                users.setdefault(path, []).append(page)
+        return users
+
 
 SITES: WeakKeyDictionary[BuildEnvironment, Site] = WeakKeyDictionary()
 
@@ -77,6 +91,7 @@ class ProjectWithLessons(Project):
         super().__init__(project.srcdir, project.source_suffix)
         self.restore(project)
         self.lessons = lessons
+        self.lesson_at = {str(path): docname for docname, path in lessons.items()}
 
     def discover(
         self, exclude_paths: Iterable[str] = (), include_paths: Iterable[str] = ("**",)
@@ -90,8 +105,7 @@ class ProjectWithLessons(Project):
 
     def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
         wanted = os.path.normpath(self.srcdir / filename)
-        found = (docname for docname, path in self.lessons.items() if str(path) == wanted)
-        return next(found, None) or super().path2doc(filename)
+        return self.lesson_at.get(wanted) or super().path2doc(filename)
 
     def doc2path(self, docname: str, absolute: bool) -> Any:
         if docname not in self.lessons:

@@ -52,10 +52,14 @@ class Directive(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         try:
-            return self.render()
+            made = self.render()
         except LitCudaError as error:
             logger.warning("%s: %s", self.name, error, location=self.get_location())
             return []
+        for node in made:
+            if isinstance(node, nodes.Element):  # `--quick` and "text" stay as they were typed
+                node["support_smartquotes"] = False
+        return made
 
     def render(self) -> list[nodes.Node]:
         raise NotImplementedError

@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 
 from docutils import nodes
+from myst_parser.mocking import MockState
 from sphinx.application import Sphinx
 from sphinx.directives.other import TocTree
 
 from litcuda.base.errors import LitCudaError
 from litcuda.export.download import run_command
+from litcuda.export.markdown import with_cpp_escaped
 from litcuda.source.includes import lines_of
 from litcuda.source.lexer import directive
 from litcuda.sphinx.directives.base import Directive
@@ -29,8 +31,7 @@ LIBRARY_NAME = re.compile(
 class Catalogue(Directive):
     def pages(self) -> list[Page]:
         depend_on_all_lessons(self.env)
-        pages = site_of(self.env).pages.values()
-        return sorted(pages, key=lambda p: (p.lesson.chapter, p.lesson.order, p.lesson.name))
+        return site_of(self.env).in_order
 
 
 class Lessons(Catalogue):
@@ -50,7 +51,7 @@ class Lessons(Catalogue):
             titles[folder.strip()] = title.strip()
         parts: list[nodes.Node] = []
         for folder in [*titles, *(name for name in chapters if name not in titles)]:
-            title = titles.get(folder) or folder.replace("_", " ").capitalize() or "Examples"
+            title = titles.get(folder) or _chapter_title(folder)
             if pages := chapters.get(folder):
                 cards = nodes.container("", *map(self._card, pages), classes=["litcuda-cards"])
                 parts += [nodes.rubric("", title), cards, *self._toctree(title, pages)]
@@ -67,8 +68,14 @@ class Lessons(Catalogue):
     def _card(self, page: Page) -> nodes.container:
         card = nodes.container("", *thumbnail(self.env, page), classes=["litcuda-card"])
         card += nodes.paragraph("", "", page_link(page.docname), classes=["litcuda-card-title"])
-        card += self.parse_text_to_nodes(page.lesson.summary)
+        summary, in_markdown = page.lesson.summary, isinstance(self.state, MockState)
+        card += self.parse_text_to_nodes(with_cpp_escaped(summary) if in_markdown else summary)
         return card
+
+
+def _chapter_title(folder: str) -> str:
+    name = folder.replace("_", " ") or "Examples"
+    return name.capitalize() if name.islower() else name
 
 
 class Performance(Catalogue):

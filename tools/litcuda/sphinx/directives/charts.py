@@ -137,7 +137,7 @@ def _lines(
         marker = "o" if len(xs) == 1 or (len(xs) <= 32 and not peer) else ""
         style = "" if len(xs) == 1 else "--" if peer else "-"
         size = 7 if len(xs) == 1 else 3.5
-        axes.plot(xs, ys, color=colours[label], label=label, marker=marker, ms=size, ls=style)
+        axes.plot(xs, ys, color=colours[label], marker=marker, ms=size, ls=style)
         summary.append(f"{label}: from {brief(ys[0])} to {brief(ys[-1])}")
     if axes.get_yscale() == "linear" and min(mark["y"] for mark in marks) >= 0:
         axes.set_ylim(0, max(mark["y"] for mark in marks) * 1.06 or 1)
@@ -157,7 +157,7 @@ def _timeline(
         spans = [(rows.index(m["row"]), m["start"], m["end"]) for m in marks if m["label"] == label]
         at, starts, ends = zip(*spans, strict=True)
         lengths = [end - start for start, end in zip(starts, ends, strict=True)]
-        axes.barh(at, lengths, 0.6, starts, color=colours[label], label=label, ec=INK, lw=0.3)
+        axes.barh(at, lengths, 0.6, starts, color=colours[label], ec=INK, lw=0.3)
     axes.set_yticks(range(len(rows)), rows)
     axes.set_yticklabels(rows)
     axes.invert_yaxis()
@@ -169,7 +169,11 @@ def _timeline(
 
 def _legend(figure: Figure, labels: list[str]) -> None:
     columns = max(1, min(len(labels), 62 // (max(map(len, labels)) + 7)))
-    figure.legend(loc="outside upper center", ncols=columns)
+    handles: Any = figure.axes[0].containers or figure.axes[0].lines
+    # Matplotlib would leave out a label such as `__shfl_sync`, for its underscore.
+    legend = figure.legend(handles, ["-"] * len(labels), loc="outside upper center", ncols=columns)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
 
 
 def warp_svg(rows: Marks, salt: str) -> str:

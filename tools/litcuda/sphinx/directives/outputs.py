@@ -13,7 +13,6 @@ from sphinx.util.docutils import SphinxRole
 from sphinx.util.typing import OptionSpec
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.files import read_source
 from litcuda.results.traffic import HEADINGS, traffic_rows
 from litcuda.sphinx.directives.base import (
     Directive,
@@ -122,7 +121,8 @@ class Profile(ProfileDirective):
 
 def _quoted(row: dict[str, Any]) -> tuple[str, str]:
     """The kernel and its line of code, since a page has no line numbers."""
-    code = read_source(Path(row["file"])).split("\n")[row["line"] - 1]
+    text = Path(row["file"]).read_text("utf-8-sig", "replace")  # a header may be in any encoding
+    code = text.split("\n")[row["line"] - 1]
     return row["kernel"], code.partition("//")[0].strip()
 
 

@@ -1,0 +1,186 @@
+"""Sidebars and users' text, on sites made from records, with no compiler."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
+
+from benchmarks.page_speed import record_without_running
+from litcuda.export.markdown import keep_cpp, with_cpp_escaped
+from litcuda.results.stored_result import Result
+
+TYPED = """atomic<int> vector<std::byte> <<<n>>> __global__ --quick "it's" & so on..."""
+TITLE = f"Using {TYPED}"
+WITHOUT_OUR_SIDEBAR = "import litcuda.sphinx.sidebar as bar\nbar.setup = lambda app: None\n"
+
+
+def result(**parts):
+    return Result("same", "gpu", "A card", "90", "580", "13.0", "2025-01-01", **parts)
+
+
+def build(project, results, conf="", site="site"):
+    project.write("conf/conf.py", f'extensions = ["litcuda.sphinx"]\nhtml_theme = "furo"\n{conf}')
+    record_without_running(project.folder, results)
+    command = [sys.executable, "-m", "sphinx", "-qW", "-c", "conf", "docs", site]
+    environment = {**os.environ, "LITCUDA_WORK": str(project.folder / "work")}
+    done = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return project.folder / site
+
+
+@pytest.mark.parametrize(
+    "conf",
+    [
+        "",
+        'html_theme = "alabaster"',
+        pytest.param(
+            'html_theme = "alabaster"\nhtml_theme_options = {"sidebar_collapse": False}',
+            marks=pytest.mark.sweep,
+        ),
+        pytest.param(
+            'html_theme = "classic"\nhtml_sidebars = {"**": ["globaltoc.html"]}\n'
+            'html_theme_options = {"globaltoc_maxdepth": 2, "globaltoc_includehidden": True}',
+            marks=pytest.mark.sweep,
+        ),
+    ],
+    ids=["furo", "collapsed", "open", "pruned"],
+)
+def test_sidebars_are_those_that_sphinx_and_the_theme_would_make(project, conf):
+    names = ["top", "a/one", "a/one_more", "a/deep/é two", "ab/one"]
+    for name in names:
+        project.lesson(name, prose="## Part\n### Detail")
+    entries = "self\nguide/index\ntwice\nAway <https://example.org/>"
+    pages = {
+        "index": f"# Home\n```{{toctree}}\n:caption: Start\n{entries}\n```",
+        "guide/index": "# Guide\n## Inside\n```{toctree}\n:numbered:\nall\nlast\n```",
+        "guide/all": "# All `of` it\n```{lessons}\n```",
+        "guide/last": "# Last\n## End\n```{toctree}\n/twice\n```",
+        "twice": "# Twice",
+        "alone": "---\norphan: true\n---\n# Alone",
+    }
+    for name, text in pages.items():
+        project.write(f"docs/{name}.md", text)
+    results = dict.fromkeys(names, result())
+    ours = build(project, results, conf)
+    theirs = build(project, results, WITHOUT_OUR_SIDEBAR + conf, "plain")
+    files = [path.relative_to(theirs) for path in theirs.rglob("*.html")]
+    assert len(files) > len(names) + len(pages)
+    for file in files:
+        assert (ours / file).read_text() == (theirs / file).read_text(), file
+    assert 'current reference internal" href="#"' in (ours / "guide/index.html").read_text()
+
+
+def test_text_stays_as_typed_wherever_it_is_shown(project, browser):
+    quoted = json.dumps(TYPED)
+    front = f"summary: {quoted}\nruns:\n  broken:\n    fails: {{stage: run, message: {quoted}}}"
+    prose = f"## Part {TYPED}\n## Summing a vector<T>\nProse {TYPED} H<sub>2</sub>O"
+    prose += f"\n%% [fold] Fold {TYPED}"
+    path = project.lesson("cuFFT/typed", front=front, prose=prose)
+    path.write_text(path.read_text().replace("# Title", f"# {TITLE}") + "int folded;\n")
+    project.lesson("z/next", front="prerequisites: [cuFFT/typed]")
+    lists = "```{checks-table}\n```\n```{performance-table}\n```"
+    project.write("docs/index.md", f"# Home\n```{{lessons}}\nz: Chapter {TYPED}\n```\n{lists}")
+    labels = ["__shfl_sync", TYPED]
+    full = result(
+        output=f"== {TYPED}: ==\nPrinted {TYPED}\n",
+        charts={TYPED: [{"kind": "point", "label": label, "x": 1, "y": 2} for label in labels]},
+        peer={"peer": f"Peer {TYPED}", "ours": 1, "theirs": 1, "unit": "ms"},
+        measurements={"vs_peer": 1},
+    )
+    site = build(project, {"cuFFT/typed": full, "z/next": result(output=f"Printed {TYPED}")})
+
+    def texts(page, selector):
+        soup = BeautifulSoup((site / f"{page}.html").read_text(), "html.parser")
+        return [found.text.strip().removesuffix("¶") for found in soup.select(selector)]
+
+    lesson = "examples/cuFFT/typed"
+    for page, selector, expected in [
+        (lesson, "h1", TITLE),
+        (lesson, "h2", f"Part {TYPED}"),
+        (lesson, ".toc-tree a", f"Part {TYPED}"),
+        (lesson, "p", f"Prose {TYPED} H2O"),
+        (lesson, "sub", "2"),
+        (lesson, "summary", f"Fold {TYPED}"),
+        (lesson, ".rubric", f"Output: {TYPED}:"),
+        (lesson, ".rubric", f"Chart: {TYPED}"),
+        *((lesson, ".litcuda-chart text", label) for label in labels),
+        (lesson, ".sidebar-tree .current-page", TITLE),
+        (lesson, ".sidebar-tree .caption", f"Chapter {TYPED}"),
+        ("examples/z/next", ".litcuda-heading a", TITLE),
+        ("examples/z/next", ".next-page .title", TITLE),
+        ("index", ".rubric", f"Chapter {TYPED}"),
+        ("index", ".rubric", "cuFFT"),
+        ("index", ".litcuda-card-title", TITLE),
+        ("index", ".litcuda-card p", TYPED),
+        ("index", ".litcuda-excerpt", f"Printed {TYPED}"),
+        ("index", "td", TITLE),
+        ("index", "td", f"must fail with “{TYPED}”"),
+        ("index", "td", f"Peer {TYPED}: 1 ms"),
+    ]:
+        assert expected in texts(page, selector), (page, selector)
+    assert texts(lesson, "head title")[0].startswith(f"{TITLE} - ")
+    assert (site / f"{lesson}.cu").read_text().startswith(f"// {TITLE}\n")
+    cell = "".join(json.loads((site / f"{lesson}.ipynb").read_text())["cells"][0]["source"])
+    assert BeautifulSoup(MarkdownIt().render(cell), "html.parser").text == f"{TITLE}\n{TYPED}\n"
+    entry = json.loads((site / "results.json").read_text())["cuFFT/typed"]
+    assert entry["runs"] == {"main": "record", "broken": "record"}
+
+    with browser.new_page() as tab:
+        tab.goto(f"{(site / 'search.html').as_uri()}?q=Summing a vector")
+        found = tab.locator("ul.search a")
+        found.first.wait_for()
+        assert f"{TITLE} > Summing a vector<T>" in found.all_inner_texts()
+
+
+def rendered(markdown):
+    parser = MarkdownIt()
+    keep_cpp(parser, markdown)
+    return parser.render(markdown)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vector<vector<unsigned int>> and Tile<B>",
+        "template <typename T = float>",
+        "kernel<<<1, 2>>> and kernel<<<grid>>>",
+        "#include <map> or <span> or <cuda/atomic>",
+        "./blur <input> <output>",
+        "<T>",
+        "A line, then\n<source> at the start of one",
+        "a<b and c>d",
+        "unique_ptr<cuda::stream>",
+        "__host__ __device__, if __CUDA_ARCH__",
+    ],
+)
+def test_cpp_is_not_taken_for_markup(text):
+    for html in (rendered(text), MarkdownIt().render(with_cpp_escaped(text))):
+        soup = BeautifulSoup(html, "html.parser")
+        assert [tag.name for tag in soup.find_all()] == ["p"]
+        assert soup.text == f"{text}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "`atomic<int>`, `__global__`, *this*, __that__ and [a link](<b>)",
+        "One<br>two<br/>x<sub>1</sub> <kbd>Ctrl</kbd> <b><b>twice</b></b> <my-tag>a</my-tag>",
+        '<img src=a.png> <a name="here"> <input type=checkbox> <!-- hidden --> <https://a.org>',
+        "<details>\n<summary>More</summary>\n\nText\n\n</details>",
+        "Text <small>one\n\ntwo</small>",
+        "A list <ul><li>one<li>two</ul>",
+        '<div\n  class="wide">\ntext\n</div>',
+    ],
+)
+def test_markdown_and_real_html_still_work(text):
+    assert rendered(text) == MarkdownIt().render(text)
+    assert with_cpp_escaped(text) == text
+
+
+def test_a_header_is_told_from_an_element_of_the_same_name():
+    html = rendered("#include <span>, <span>marked</span>")
+    assert html == "<p>#include &lt;span&gt;, <span>marked</span></p>\n"
