@@ -12,7 +12,13 @@ concurrency:
   group: pages
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
+  # Every job of a run checks out the same commit, so what is published is what passed.
   build:
+    needs: test
+    if: ${{ github.ref == 'refs/heads/main' && !github.event.repository.fork }}
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
