@@ -39,7 +39,7 @@ lint: build/tests/build.ninja
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix -c conf/eslintrc.json --max-warnings 0 tools/litcuda/sphinx/static
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix -c conf/eslintrc.json --max-warnings 0 tools/litcuda/sphinx/static docs/_static
 	tsc -p conf/tsconfig.json
 	$(BIN)/cmake --build build/tests --target tidy
 

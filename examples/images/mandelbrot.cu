@@ -21,6 +21,20 @@
 // No pixel needs another, and there is no input to read, so this is as good as work for a GPU gets.
 // That leaves us free to study two things that limit many kernels: threads that need different
 // amounts of time, and the precision of `float`.
+//
+// ## Explore it
+//
+// This picture is `view.ppm`, which the program writes. With JavaScript you can move about in it,
+// and your browser does the kernel's sums on your CPU. Zoom out to see where these spirals lie. If
+// dark blobs hide the detail, take more steps.
+//
+// ```{interactive-picture} view
+// :alt: Four glowing spirals, joined by branching filaments.
+// :files: mandelbrot/worker.js; mandelbrot/painter.js; mandelbrot/gestures.js;
+// :   mandelbrot/explorer.js; mandelbrot/explorer.css
+// To draw a view with CUDA, build [the whole program](#the-whole-program) and give it `--real`,
+// `--imag` and `--scale`.
+// ```
 
 // %% [fold] Includes
 
@@ -146,7 +160,7 @@ double busy_share(const std::vector<float>& times, View view, int warp_width) {
 //
 // A `float` has 24 significant bits, so between 0.5 and 1 its values lie $2^{-24}$ apart, about
 // $6 \times 10^{-8}$. Once pixels are closer than that, neighbours round to the same $c$ and the
-// picture breaks into rectangles.
+// picture breaks into rectangles. Choose `float` [above](#explore-it), and zoom to see it happen.
 //
 // ```{picture} precision
 // :alt: The same spirals twice: as coarse rectangles, then in fine detail.
@@ -350,14 +364,11 @@ int main(int argc, char** argv) {
 //
 // ## Things to try
 //
-// ```{picture} view
-// :alt: Four glowing spirals, joined by branching filaments.
-// `view.ppm`, with the default options.
-// ```
-//
-// 1. Explore. `--only-view --real -0.7746806 --imag -0.1374168 --scale 1e-4` writes another
-//    `view.ppm`; `--width` and `--height` set its size. If dark blobs hide the detail, raise
-//    `--steps`.
+// 1. [Find a view](#explore-it) that keeps your browser busy, and run its command, such as
+//    `--only-view --real -0.7746806 --imag -0.1374168 --scale 1e-4`. Then make a poster of it, with
+//    `--width 3840 --height 2160`. A few pixels may differ from the browser's: nvcc fuses a product
+//    and a sum into one instruction that rounds once, where JavaScript rounds twice. Does
+//    `-fmad=false` make them agree, and what does it cost?
 // 2. Make divergence as bad as you can, by giving thread `i` the pixel `i * 1000003ull % pixels`.
 //    Predict the speed from the mean and the largest escape time.
 // 3. Most of the steps in the whole set are spent in its two largest parts. One is the disc of

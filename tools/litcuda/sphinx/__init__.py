@@ -19,7 +19,14 @@ from litcuda.sphinx import (
     site,
     written,
 )
-from litcuda.sphinx.directives import catalogue, figures, interactive_chart, outputs, player
+from litcuda.sphinx.directives import (
+    catalogue,
+    figures,
+    interactive_chart,
+    interactive_picture,
+    outputs,
+    player,
+)
 
 STATIC = Path(__file__).parent / "static"
 
@@ -27,7 +34,7 @@ STATIC = Path(__file__).parent / "static"
 def setup(app: Sphinx) -> ExtensionMetadata:
     for extension in ("myst_parser", "sphinx_copybutton", "sphinx_inline_tabs"):
         app.setup_extension(extension)
-    directives = (outputs, figures, player, interactive_chart, catalogue)
+    directives = (outputs, figures, player, interactive_chart, interactive_picture, catalogue)
     for part in (site, pages, *directives, links, highlight, maths, access, search):
         part.setup(app)
     if os.environ.get("LITCUDA_WORK"):  # else it is plain Sphinx, whose output is not ours
