@@ -15,13 +15,19 @@ bool is_one_of(std::string_view token, std::initializer_list<std::string_view> c
   return std::ranges::find(choices, token) != choices.end();
 }
 
+u32 leading_number(std::string_view token) {
+  u32 number = 0;
+  std::from_chars(token.begin(), token.end(), number);
+  return number;
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view source) : tokens_(source) {}
 
   Unit unit() {
     tokens_.expect(".version");
-    tokens_.take();
+    unit_.major_version = leading_number(tokens_.take());
     while (!tokens_.at_end()) top_level();
     return std::move(unit_);
   }
@@ -29,8 +35,10 @@ class Parser {
  private:
   void top_level() {
     if (tokens_.accept(".target") || tokens_.accept(".address_size")) {
-      do tokens_.take();
-      while (tokens_.accept(","));
+      do {
+        const std::string_view word = tokens_.take();
+        if (word.starts_with("sm_")) unit_.architecture = leading_number(word.substr(3));
+      } while (tokens_.accept(","));
     } else if (tokens_.accept(".file")) {
       const u32 index = integer();
       const std::string_view quoted = tokens_.take();
@@ -91,7 +99,11 @@ class Parser {
     while (tokens_.at_directive()) {
       const std::string_view word = tokens_.take();
       pointer |= word == ".ptr";
-      if (word == ".attribute") skip_past(")");
+      if (word == ".attribute") {
+        tokens_.expect("(");
+        variable.managed |= tokens_.peek() == ".managed";
+        skip_past(")");
+      }
       if (word == ".align") {
         const u64 align = integer();
         if (!std::has_single_bit(align) || align > 1 << 16) tokens_.fail("an alignment");

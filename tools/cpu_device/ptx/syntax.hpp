@@ -49,6 +49,7 @@ struct Variable {
   u64 size = 0;
   u64 align = 1;
   bool external = false;
+  bool managed = false;
   std::vector<u8> initial;
   std::vector<Relocation> relocations;
 };
@@ -73,6 +74,8 @@ struct Function {
 };
 
 struct Unit {
+  u32 major_version = 0;
+  u32 architecture = 0;                       // 80 for `.target sm_80`
   std::map<std::string, Function> functions;  // only those with a body
   std::map<std::string, Variable> variables;
   std::map<u32, std::string> files;

@@ -97,6 +97,7 @@ cudaError_t launch(const void* function, const Configuration& shape, void** argu
     launch.device = current_device;
     launch.reachable_devices = lane_bit(current_device) | context().enabled_peers[current_device];
     for (const Parameter parameter : state.kernel->entry->signature.arguments) {
+      require(arguments);
       launch.parameters.resize(parameter.offset + parameter.size);
       std::memcpy(launch.parameters.data() + parameter.offset, *arguments++, parameter.size);
     }

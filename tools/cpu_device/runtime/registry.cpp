@@ -1,34 +1,9 @@
 #include "runtime/registry.hpp"
 
-#include <optional>
-
-#include "loader/module.hpp"
-#include "ptx/fatbin.hpp"
 #include "runtime/context.hpp"
 
 namespace cpu_device {
 namespace {
-
-// Parsing waits until the code is needed.
-class Binary {
- public:
-  explicit Binary(const void* wrapper) : wrapper_(wrapper) {}
-  std::map<std::string, Allocation*> managed;
-  ptx::Fatbin fatbin;
-
-  Module& on(int device) {
-    if (modules_.empty()) {
-      fatbin = ptx::read_fatbin(wrapper_);
-      for (const std::string_view source : fatbin.sources) units_.push_back(ptx::parse(source));
-    }
-    return modules_.try_emplace(device, units_, device, managed).first->second;
-  }
-
- private:
-  const void* wrapper_;
-  std::vector<ptx::Unit> units_;
-  std::map<int, Module> modules_;
-};
 
 struct Symbol {
   Binary* binary;
@@ -41,7 +16,7 @@ auto& symbols = *new std::map<const void*, Symbol>;
 Binary& binary_of(void** handle) { return *reinterpret_cast<Binary*>(handle); }
 
 void add(void** handle, const void* host, const char* name) {
-  query([&] { symbols[host] = {&binary_of(handle), name, {}}; });
+  query([&] { register_symbol(host, binary_of(handle), name); });
 }
 
 [[noreturn]] void no_code_for(const Symbol& symbol) {
@@ -50,6 +25,22 @@ void add(void** handle, const void* host, const char* name) {
 }
 
 }  // namespace
+
+Module& Binary::on(int device) {
+  if (wrapper_ && modules_.empty()) {
+    fatbin = ptx::read_fatbin(wrapper_);
+    for (const std::string_view source : fatbin.sources) units_.push_back(ptx::parse(source));
+  }
+  return modules_.try_emplace(device, units_, device, managed).first->second;
+}
+
+void register_symbol(const void* handle, Binary& binary, const std::string& name) {
+  symbols[handle] = {&binary, name, {}};
+}
+
+void forget_symbols(const Binary& binary) {
+  std::erase_if(symbols, [&](const auto& entry) { return entry.second.binary == &binary; });
+}
 
 KernelState& kernel_of(const void* host_function) {
   require(symbols.contains(host_function), cudaErrorInvalidDeviceFunction);

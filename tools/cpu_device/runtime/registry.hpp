@@ -1,10 +1,31 @@
-// The kernels and variables that a program registered when it started.
+// The kernels and variables that a program registered when it started, or has loaded since.
 #pragma once
 
-#include "machine/launch.hpp"
-#include "memory/address_space.hpp"
+#include "loader/module.hpp"
+#include "ptx/fatbin.hpp"
 
 namespace cpu_device {
+
+// Device code, for any device. It is never destroyed, since queued work may still need it.
+class Binary {
+ public:
+  // What nvcc embedded. Parsing waits until the code is needed.
+  explicit Binary(const void* wrapper) : wrapper_(wrapper) {}
+  explicit Binary(ptx::Unit unit) : units_{std::move(unit)} {}
+  std::map<std::string, Allocation*> managed;
+  ptx::Fatbin fatbin;
+
+  Module& on(int device);
+  const std::vector<ptx::Unit>& units() const { return units_; }
+
+ private:
+  const void* wrapper_ = nullptr;
+  std::vector<ptx::Unit> units_;
+  std::map<int, Module> modules_;
+};
+
+void register_symbol(const void* handle, Binary& binary, const std::string& name);
+void forget_symbols(const Binary& binary);
 
 struct KernelState {
   const Kernel* kernel = nullptr;
@@ -13,7 +34,7 @@ struct KernelState {
   int carveout = -1;
 };
 
-// Both take the address of the host's stand-in, and answer for the current device.
+// Both take a registered handle, such as the host's stand-in, and answer for the current device.
 KernelState& kernel_of(const void* host_function);
 Allocation& variable_of(const void* host_variable);
 
