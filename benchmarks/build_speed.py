@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from litcuda.base.package import LITCUDA
-from litcuda.build.cmake_tree import BuildTree
 from litcuda.build.manifest import Manifest
 from litcuda.commands.init import init_project
 from litcuda.machine import cpu_device
 from litcuda.machine.toolkit import find_program, find_toolkit
-from litcuda.run.judge import launch
+from litcuda.run.launch import launch
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ["conf", "docs", "examples", "snippets"]
@@ -56,12 +55,13 @@ def after_a_prose_edit(project: Path, lesson: Path) -> float:
     return build(project).seconds
 
 
-def compile_alone(tree: BuildTree, manifest: Manifest) -> dict[str, float]:
+def compile_alone(tree: Path, manifest: Manifest) -> dict[str, float]:
     """For each program: the time to compile and link it while nothing else runs."""
-    ninja = [find_program("ninja"), "-C", str(tree.folder), "-j1"]
-    programs = sorted(set(manifest.programs.values()) - {""})
+    ninja = [find_program("ninja"), "-C", str(tree), "-j1"]
+    jobs = (job for job in manifest.jobs() if not job.run.fails_to_compile)
+    programs = sorted({manifest.programs[str(job.stamp)] for job in jobs} - {""})
     measure([*ninja, "-t", "clean", *programs])
-    overhead = measure([*ninja, "litcuda_plan"]).seconds
+    overhead = measure([*ninja, "-n", "help"]).seconds
     return {program: measure([*ninja, program]).seconds - overhead for program in programs}
 
 
@@ -80,11 +80,11 @@ def site(scratch: Path) -> list[bool]:
     shutil.copy(ROOT / "CMakeLists.txt", project)
     cold = build(project).seconds
     unchanged = statistics.median(build(project).seconds for _ in range(REPEATS))
-    tree = BuildTree(project, "cmake")
-    manifest = Manifest.load(tree.work)
+    tree = project / "build" / "cmake"
+    manifest = Manifest.load(tree / "litcuda")
     compiling, running = compile_alone(tree, manifest), run_alone(manifest, scratch)
     sphinx = [sys.executable, "-m", "sphinx", "-q", "-c", f"{project}/conf", f"{project}/docs"]
-    pages = measure([*sphinx, scratch / "html"], LITCUDA_WORK=str(tree.work)).seconds
+    pages = measure([*sphinx, scratch / "html"], LITCUDA_WORK=str(tree / "litcuda")).seconds
     nvcc = sum(compiling.values())
     print(f"cold {cold:.1f} s; alone: nvcc {nvcc:.1f}, runs {running:.1f}, Sphinx {pages:.1f}")
     passed = [
@@ -131,6 +131,7 @@ def main() -> int:
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    os.environ["CCACHE_DISABLE"] = "1"
     cpu_device.build(find_toolkit(None))
     with tempfile.TemporaryDirectory() as scratch:
         passed = [ok for name in ([only] if only else parts) for ok in parts[name](Path(scratch))]

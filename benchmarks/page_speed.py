@@ -39,7 +39,6 @@ def record_without_running(project: Path, results: dict[str, Result]) -> None:
                 toolkit="",
                 cpu_device="",
                 require_checks=False,
-                other_inputs="",
             )
             job.save()
             save_result(result, job.record(records), project)

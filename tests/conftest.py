@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -7,11 +8,19 @@ from playwright.sync_api import sync_playwright
 
 from litcuda.base.files import locked
 from litcuda.build.cmake_tree import BuildTree
+from litcuda.build.examples import Examples
 from litcuda.machine import cpu_device as stand_in
 from litcuda.machine.gpu import find_gpu
 from litcuda.machine.toolkit import find_toolkit
-from litcuda.run.judge import mpi_start
+from litcuda.run.launch import mpi_start
 from tests.support import ROOT, Project, chromium
+
+
+@pytest.fixture(autouse=True)
+def without_ccache(monkeypatch):
+    """Projects in temporary folders would only fill the cache."""
+    for language in ("CXX", "CUDA"):
+        monkeypatch.delenv(f"CMAKE_{language}_COMPILER_LAUNCHER", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -36,16 +45,17 @@ def site():
 @pytest.fixture(scope="session")
 def lesson_program():
     """The job of a lesson's run, with its program built. It is the site's own, compiled once."""
-    tree = BuildTree(ROOT, "cmake")
+    tree = BuildTree.of_project(ROOT, "cmake", find_toolkit(find_gpu("auto")), {})
     with locked(tree.folder):
-        manifest = tree.configure(find_toolkit(find_gpu("auto")), {})
-    jobs = {(job.lesson, job.run.name): job for job in manifest.jobs()}
+        examples = Examples(tree)
+    jobs = {(one.job.lesson, one.job.run.name): one for one in examples.plan.jobs}
 
+    @functools.cache
     def built(lesson, run="main"):
-        job = jobs[lesson, run]
         with locked(tree.folder):
-            assert tree.build([manifest.programs[str(job.stamp)]])
-        return job
+            examples.compile([planned := jobs[lesson, run]])
+        assert examples.compile_errors(planned) is None
+        return planned.job
 
     return built
 

@@ -2,8 +2,8 @@
 
     python -m tests.mutation CHAPTER/LESSON...
 
-A mutant that no run can tell from the lesson is listed, with the reason, in
-tests/equivalent_mutants/CHAPTER/LESSON.yaml.
+A mutant that no run can tell from the lesson, or that only runs out of time, is listed with the
+reason in tests/equivalent_mutants/CHAPTER/LESSON.yaml.
 """
 
 import random
@@ -18,16 +18,16 @@ import yaml
 
 from litcuda.base.processes import capture
 from litcuda.commands.run import compile_command
-from litcuda.machine import cpu_device
+from litcuda.machine import cpu_device, device_watch
 from litcuda.machine.toolkit import find_toolkit
-from litcuda.run.judge import mpi_start
+from litcuda.run.launch import mpi_start
 from litcuda.run.placement import place
 from litcuda.source.lesson import read_runs
 from litcuda.source.lexer import code_lines, directive, tokenize
 
 ROOT = Path(__file__).parent.parent
 MUTANTS_A_LESSON = 10
-SECONDS = 40
+SECONDS = 120
 OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "+=": "-=", "-=": "+=", "*=": "+="}
 OPERATORS |= {"&&": "||", "||": "&&", "&": "|", "|": "&", "^": "&", "==": "!=", "!=": "=="}
 BOUNDS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -41,6 +41,14 @@ class Mutant:
     source: str
     line: str
     """The changed line, which names the mutant whatever happens to the prose."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    caught: str = ""
+    """The check that failed."""
+    undecided: str = ""
+    """The limit that ended a run. A busy machine can cause that, so it catches nothing."""
 
 
 def device_tokens(text, path):
@@ -86,9 +94,8 @@ def mutants_of(path):
 class Trial:
     """Compiles versions of one lesson, and runs them on the CPU device as the build would."""
 
-    def __init__(self, lesson, folder):
-        self.path = ROOT / "examples" / f"{lesson}.cu"
-        self.folder = folder
+    def __init__(self, path, folder, seconds=SECONDS):
+        self.path, self.folder, self.seconds = path, folder, seconds
         self.toolkit = find_toolkit(None)
         runs = read_runs(self.path)
         self.main = runs["main"]
@@ -108,7 +115,7 @@ class Trial:
         copy = self.folder / self.path.name
         copy.write_text(source)
         folders = [self.path.parent, ROOT / "snippets"]
-        command = compile_command(copy, self.main, folders, self.toolkit, self._placed(self.main))
+        command = compile_command([copy], self.main, folders, self.toolkit, self._placed(self.main))
         command[command.index("-O3")] = "-O0"  # the host's level; device code stays optimised
         if subprocess.run(
             [*command, "-o", self.folder / "program"], capture_output=True
@@ -117,30 +124,37 @@ class Trial:
         ptx = b"".join(PTX.findall((self.folder / "program").read_bytes()))
         return re.sub(rb"\s*\.loc.*|_[0-9a-f]{8}(_\d+)?", b"", ptx)
 
-    def failure(self):
-        """Why the program last compiled fails, if it does."""
+    def outcome(self):
+        """What the runs make of the program last compiled."""
+        outcome = Outcome()
         for run in self.runs:
-            start, environment = mpi_start(run.ranks)
-            environment |= cpu_device.environment(cpu_device.build(self.toolkit), run, Path())
-            command = [*start, self.folder / "program", *run.args, "--quick"]
-            ended = capture(command, SECONDS, self.folder, environment)
-            if ended.status or ended.overrun:
-                return ended.overrun or (ended.errors.strip() or ended.cause).splitlines()[0]
-        return None
+            with tempfile.TemporaryDirectory() as notes:
+                start, environment = mpi_start(run.ranks)
+                environment |= cpu_device.environment(cpu_device.build(self.toolkit), run, Path())
+                environment |= device_watch.environment(Path(notes))
+                command = [*start, self.folder / "program", *run.args, "--quick"]
+                ended = capture(command, self.seconds, self.folder, environment)
+                fault = device_watch.fault_in(Path(notes))
+            if ended.overrun:
+                outcome = Outcome(undecided=ended.overrun)
+            elif ended.status or fault:
+                said = fault.kind if fault else ended.errors.strip() or ended.cause
+                return Outcome(caught=said.splitlines()[0])
+        return outcome
 
 
 def try_mutants(lesson, count=MUTANTS_A_LESSON):
-    """Yields each mutant and why it failed, or None. One that changes no PTX does not count."""
+    """Yields each mutant and its outcome. One that changes no PTX does not count."""
     with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(lesson, Path(folder))
+        trial = Trial(ROOT / "examples" / f"{lesson}.cu", Path(folder))
         if not trial.runs:
             return
         original = trial.compile(trial.path.read_text())
         assert original is not None, f"{lesson} does not compile"
-        assert not (cause := trial.failure()), f"{lesson} fails as it is: {cause}"
+        assert (outcome := trial.outcome()) == Outcome(), f"{lesson} fails as it is: {outcome}"
         for mutant in mutants_of(trial.path):
             if trial.compile(mutant.source) not in (None, original):
-                yield mutant, trial.failure()
+                yield mutant, trial.outcome()
                 if (count := count - 1) == 0:
                     return
 
@@ -153,10 +167,12 @@ def equivalent_mutants(lesson):
 def main(lessons):
     survivors = 0
     for lesson in lessons:
-        for mutant, cause in try_mutants(lesson):
-            listed = mutant.line in equivalent_mutants(lesson)
-            verdict = f"caught ({cause[:60]})" if cause else "equivalent" if listed else "SURVIVED"
-            survivors += verdict == "SURVIVED"
+        for mutant, outcome in try_mutants(lesson):
+            verdict = f"caught ({outcome.caught[:60]})"
+            if not outcome.caught:
+                listed = mutant.line in equivalent_mutants(lesson)
+                survivors += not listed
+                verdict = f"{'listed' if listed else 'SURVIVED'} ({outcome.undecided or 'passed'})"
             print(f"{lesson}: {verdict}: {mutant.line}", flush=True)
     return survivors > 0
 

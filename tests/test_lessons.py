@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from litcuda.source.lesson import read_runs
-from tests.mutation import equivalent_mutants, try_mutants
+from tests.mutation import Outcome, Trial, equivalent_mutants, try_mutants
 from tests.support import LESSONS, ROOT
 
 CUDA_12 = ROOT / ".venv" / "cuda-12.4"
@@ -106,13 +106,20 @@ def test_help_and_bad_arguments(run_lesson, lesson):
 def assert_caught(lesson, count):
     outcomes = list(try_mutants(lesson, count))
     listed = equivalent_mutants(lesson)
-    assert [m.line for m, cause in outcomes if not cause and m.line not in listed] == []
+    assert [(m.line, end) for m, end in outcomes if not end.caught and m.line not in listed] == []
     return outcomes
 
 
 @pytest.mark.parametrize("lesson", ["memory/transpose", "simulation/game_of_life"])
 def test_a_sample_of_mutants_is_caught(lesson):
     assert len(assert_caught(lesson, 3)) == 3
+
+
+def test_a_mutant_that_times_out_is_not_caught(tmp_path):
+    (source := tmp_path / "slow.cu").write_text("#include <unistd.h>\nint main() { pause(); }")
+    trial = Trial(source, tmp_path, seconds=1)
+    assert trial.compile(source.read_text()) is not None
+    assert trial.outcome() == Outcome(undecided="timed out after 1 s")
 
 
 @pytest.mark.sweep

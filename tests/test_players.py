@@ -85,7 +85,6 @@ def build(root: Path, prose: str, conf: str = "", **more: Image.Image) -> str:
         toolkit="",
         cpu_device="",
         require_checks=False,
-        other_inputs="",
     )
     job.save()
     save_result(result, job.record(root / "records"), root)

@@ -1,10 +1,12 @@
 import re
 import shutil
 import subprocess
+import sys
 import urllib.request
 
 import pytest
 
+from litcuda.build.cmake_tree import CMAKE_DIR
 from litcuda.machine.toolkit import find_program
 from tests.support import LITCUDA, ran, wait_for
 
@@ -62,6 +64,37 @@ def test_a_compile_that_a_prose_edit_put_off_is_made_when_needed(project):
     project.edit("examples/a/compiled.cu", "argv) {", "argv) { nonsense;")
     for _ in range(2):
         assert "compiled.cu: does not compile" in project.try_build("--allow-unverified").stderr
+
+
+def test_plain_cmake_checks_the_examples_and_leaves_the_projects_targets_alone(
+    project, toolkit, tmp_path
+):
+    library = "add_library(mine mine.cu)\ntarget_compile_definitions(mine PRIVATE STATUS=${STATUS})"
+    project.configure("LINK_LIBRARIES mine")
+    project.edit("CMakeLists.txt", "enable_testing()", f"enable_testing()\n{library}")
+    project.write("mine.cu", "__global__ void kernel() {}\nint status() { return STATUS; }\n")
+    project.lesson("one", "return status();", top="int status();")
+    tree = tmp_path / "plain"
+
+    def cmake(*arguments, program="cmake"):
+        command = [find_program("cmake").removesuffix("cmake") + program, *arguments]
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    settings = [f"-DLitCuda_DIR={CMAKE_DIR}", f"-DLITCUDA_PYTHON={sys.executable}"]
+    settings += [f"-DCMAKE_CUDA_COMPILER={toolkit.nvcc}", "-DCMAKE_CUDA_ARCHITECTURES=90-real"]
+    cmake(
+        "-GNinja", "-S", project.folder, "-B", tree, *settings, "-DLITCUDA_DEVICE=cpu", "-DSTATUS=0"
+    )
+    built = cmake("--build", tree, "--target", "all", "docs")
+    assert built.returncode == 0, built.stdout
+    assert (tree / "site/examples/one.html").exists()
+    assert b"sm_90" in (release := (tree / "libmine.a").read_bytes())
+    assert b"sm_80" not in release
+    assert "100% tests passed" in cmake("--test-dir", tree, program="ctest").stdout
+
+    cmake(tree, "-DSTATUS=3")
+    assert cmake("--test-dir", tree, program="ctest").returncode
+    assert "exited with status 3" in cmake("--build", tree, "--target", "docs").stdout
 
 
 def files_of(site):

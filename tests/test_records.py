@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 import pytest
 
@@ -97,6 +98,36 @@ def test_the_life_of_a_record(project, record):
     assert "fast.cu: run `main`: its record is stale" in project.try_build("--strict").stderr
     project.edit("examples/a/only_gpu.cu", "card", "other card")
     assert "only_gpu.cu: run `main`: its record is stale" in project.try_build().stderr
+
+
+def test_a_record_covers_what_only_the_compiler_knew(project, record, tmp_path):
+    folder_settings = "include_directories(hidden)\nadd_compile_definitions(USED=1 UNUSED=1)"
+    project.edit("CMakeLists.txt", "enable_testing()", folder_settings)
+    project.write("hidden/number.h", '#if __CUDA_ARCH__ == 900\n#include "hopper.h"\n#endif\n')
+    project.write("hidden/hopper.h", "int first;\n")
+    project.lesson("one", 'printf("%d", USED);', top='#include "number.h"')
+    assert record().returncode == 0
+    stale = "one.cu: run `main`: its record is stale"
+
+    def refusal(name, old, new):
+        project.edit(name, old, new)
+        built = project.try_build("--strict")
+        project.edit(name, new, old)
+        return built.stderr if built.returncode else ""
+
+    assert stale in refusal("hidden/number.h", "900", "1000")
+    assert stale in refusal("hidden/hopper.h", "first", "second")
+    assert stale in refusal("CMakeLists.txt", "(USED=1", "(USED=2")
+    stored = "docs/records/one/main.json"
+    assert "there is no format 0" in refusal(stored, '"format": 1', '"format": 0')
+    assert "only a GPU makes one" in refusal(stored, '"device": "gpu"', '"device": "cpu"')
+
+    project.edit("hidden/hopper.h", "int first;", "int first;  // a comment")
+    project.edit("CMakeLists.txt", "UNUSED=1", "UNUSED=2")
+    moved = shutil.copytree(
+        project.folder, tmp_path / "moved", ignore=shutil.ignore_patterns("build")
+    )
+    assert litcuda("build", moved, "--device", "cpu", "--strict").returncode == 0
 
 
 def test_what_cannot_be_recorded_is_reported_and_the_rest_is_kept(project, record):

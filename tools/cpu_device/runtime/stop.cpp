@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 
 #include "base/errors.hpp"
 #include "memory/address_space.hpp"
@@ -26,14 +27,21 @@ void on_bad_access(int, siginfo_t* info, void*) {
   sigaction(SIGSEGV, &earlier_handler, nullptr);  // the access runs again, and crashes as usual
 }
 
+// For litcuda, which cannot tell a report from the rest of standard error.
+void leave_copy(const std::string& report) {
+  if (const char* folder = std::getenv("LITCUDA_WATCH"))
+    std::ofstream(text(folder, "/stopped.", getpid())) << report;
+}
+
 }  // namespace
 
 void stop(const std::exception& error) {
   std::fflush(stdout);
   const bool unsupported = dynamic_cast<const Unsupported*>(&error);
   const bool unreadable = dynamic_cast<const UnreadableCode*>(&error);
-  std::fprintf(stderr, "CPU device: %s%s\n", unsupported ? "a GPU is needed for " : "",
-               error.what());
+  const std::string report = text(unsupported ? "a GPU is needed for " : "", error.what());
+  std::fprintf(stderr, "CPU device: %s\n", report.c_str());
+  leave_copy(report);
   if (unreadable)
     std::fputs("  Compile with: nvcc -arch=sm_80 -cudart shared --no-compress -lineinfo\n", stderr);
   _exit(unsupported || unreadable ? unsupported_status : fault_status);

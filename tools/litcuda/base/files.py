@@ -1,6 +1,7 @@
 """File operations that stay right when a build is killed, or two run at once."""
 
 import fcntl
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -10,6 +11,10 @@ from pathlib import Path
 from litcuda.base.errors import LitCudaError, error_at
 
 MAX_SOURCE_BYTES = 1 << 20
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "litcuda"
 
 
 def read_source(path: Path) -> str:

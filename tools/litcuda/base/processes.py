@@ -39,8 +39,12 @@ class Exit:
 
 
 @contextlib.contextmanager
-def started(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def started(
+    command: Sequence[str | Path], with_descendants: bool = False, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
     """A child that is told to end when this process dies, and is ended on leaving the block."""
+    if mark := uuid.uuid4().hex if with_descendants else "":
+        options["env"] = {**options["env"], MARK: mark}
     try:
         child = subprocess.Popen(
             command, preexec_fn=lambda: LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGTERM), **options
@@ -55,13 +59,24 @@ def started(command: Sequence[str | Path], **options: Any) -> Iterator[subproces
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(2)  # lets mpirun or a launcher end what it started elsewhere
             child.kill()
-            if options.get("start_new_session"):
-                _kill_descendants(child.pid, f"{MARK}={options['env'][MARK]}".encode())
+            if mark:
+                _kill_descendants(child.pid, f"{MARK}={mark}".encode())
 
 
 def call(command: Sequence[str | Path], **options: Any) -> int:
     with started(command, **options) as child:
         return child.wait()
+
+
+def call_within(
+    timeout: float | None, command: Sequence[str | Path], environment: Mapping[str, str]
+) -> Exit:
+    """The program keeps the terminal, and so the text of the `Exit` is empty."""
+    with started(command, with_descendants=True, env={**os.environ, **environment}) as child:
+        try:
+            return Exit(child.wait(timeout), "", "")
+        except subprocess.TimeoutExpired:
+            return Exit(0, "", "", f"timed out after {timeout:g} s")
 
 
 def capture(
@@ -73,7 +88,8 @@ def capture(
     with started(
         command,
         cwd=folder,
-        env={**os.environ, **(environment or {}), MARK: uuid.uuid4().hex},
+        with_descendants=True,
+        env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""What the configure step found, for the steps and the Sphinx extension that come after it."""
+"""What a build checked, for the Sphinx extension that comes after it."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -19,7 +19,8 @@ class Manifest:
     lessons: list[str] = field(default_factory=list)
     programs: dict[str, str] = field(default_factory=dict)
     """For the stamp of each job: the CMake target that it runs, if it has one."""
-    problems: list[str] = field(default_factory=list)
+    checked: dict[str, str] = field(default_factory=dict)
+    """The digest of each source, result and record that the pages are made from."""
 
     def source(self, lesson: str) -> Path:
         return Path(self.examples) / f"{lesson}.cu"

@@ -8,12 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from litcuda.base.contents import Contents, digest
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import write_if_changed
 from litcuda.base.package import PACKAGE
 from litcuda.base.processes import LIBC
+from litcuda.build.manifest import Manifest
 from litcuda.machine.toolkit import find_program
-from litcuda.source.fingerprint import digest
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
@@ -35,12 +36,22 @@ def publish(work: Path, source: Path, config: Path, site: Path, doxyfile: Path |
         if in_step:
             shutil.copytree(kept, draft)
     _run_sphinx(work, ["-c", config, "-d", drafts[cache], source, drafts[site]])
+    _require_as_checked(work)
     _write_depfile(work, site / "results.json")
     (drafts[site] / "results.json").touch()  # its time tells Ninja and `serve` of this build
     stamp.unlink(missing_ok=True)
     for kept, draft in drafts.items():
         _replace(kept, draft)
     write_if_changed(stamp, identity)
+
+
+def _require_as_checked(work: Path) -> None:
+    contents = Contents(work / "contents.json")
+    for path, checked in Manifest.load(work).checked.items():
+        if contents[path] != checked and not Path(path).is_relative_to(work.parent):
+            raise LitCudaError(
+                f"{path} changed after it was checked, so the site is left as it was"
+            )
 
 
 def _identity(folders: list[Path], site: Path) -> str:

@@ -1,6 +1,8 @@
 """The command line."""
 
 import argparse
+import contextlib
+import math
 import shlex
 import signal
 import sys
@@ -13,9 +15,12 @@ from litcuda.build.cmake_tree import CMAKE_DIR
 from litcuda.commands.build import build_site
 from litcuda.commands.init import init_project
 from litcuda.commands.record import record
-from litcuda.commands.run import choose_run, run_file
+from litcuda.commands.run import Outcome, choose_run, run_files
 from litcuda.commands.step import run_step
-from litcuda.source.run_settings import CPU_CHECKS
+from litcuda.machine.device_watch import Fault
+from litcuda.source.run_settings import CPU_CHECKS, Run
+
+SOURCE_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 
 
 def main() -> int:
@@ -68,19 +73,48 @@ def _build(given: argparse.Namespace) -> None:
 
 
 def _run(given: argparse.Namespace, arguments: list[str]) -> int:
+    try:
+        run = _chosen_run(given, arguments)
+        outcome = run_files(
+            given.files, run, given.folders, given.device, given.launcher, given.timeout
+        )
+    except LitCudaError as error:
+        outcome = Outcome(1, Fault("not started", str(error)))
+    if outcome.fault and not outcome.fault.printed:
+        print(f"litcuda: {outcome.fault.message}", file=sys.stderr)
+    if given.json:
+        outcome.save(given.json)
+    return outcome.status
+
+
+def _chosen_run(given: argparse.Namespace, arguments: list[str]) -> Run:
     if given.profile and given.device == "gpu":
         raise LitCudaError("--profile counts on the CPU device; on a GPU use Nsight Compute")
-    run = choose_run(given.file, given.run)
-    run = replace(
+    run = choose_run(given.files, given.run)
+    return replace(
         run,
         args=[*run.args, *arguments],
         defines=[*run.defines, *given.defines],
+        flags=[*run.flags, *(flag for flags in given.nvcc_flags for flag in shlex.split(flags))],
         checks_off=[*run.checks_off, *given.check_off],
         devices=given.devices or run.devices,
         profile=given.profile or (run.profile and given.device != "gpu"),
         device="cpu" if given.profile else "auto" if given.device == "gpu" else run.device,
     )
-    return run_file(given.file, run, given.folders, given.device, given.launcher)
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"`{text}` is not a number of seconds above 0")
+
+
+def _json_file(text: str) -> Path:
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir() or path.suffix in SOURCE_SUFFIXES:
+        raise argparse.ArgumentTypeError(f"{text} must be a JSON file in a folder that exists")
+    return path
 
 
 def _command_line(text: str) -> str:
@@ -134,8 +168,18 @@ def _parser() -> argparse.ArgumentParser:
     serve = add("serve", parents=[site], help="preview the site, rebuilding it on each save")
     serve.add_argument("--port", type=int, default=8000, help="0 takes any free port")
 
-    run = add("run", parents=[device], help="compile and run one file; its arguments follow --")
-    run.add_argument("file", type=Path)
+    run = add("run", parents=[device], help="compile and run a program; its arguments follow --")
+    run.add_argument("files", nargs="+", type=Path, metavar="FILE", help="sources and libraries")
+    run.add_argument(
+        "--nvcc-flags",
+        action="append",
+        default=[],
+        type=_command_line,
+        metavar="FLAGS",
+        help='written with "=", as in --nvcc-flags="-rdc=true -std=c++20"',
+    )
+    run.add_argument("--timeout", type=_seconds, metavar="SECONDS", help="for the program's run")
+    run.add_argument("--json", type=_json_file, metavar="FILE", help="write the verdict there")
     run.add_argument("--run", default="main", metavar="NAME", help="a run from the front matter")
     run.add_argument("--profile", action="store_true", help="count memory traffic for each line")
     run.add_argument("--devices", type=int, choices=range(1, 17), metavar="N", help="CPU devices")

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.files import locked
 from litcuda.base.text import without_line_numbers
 from litcuda.build.cmake_tree import BuildTree
-from litcuda.build.manifest import Manifest
+from litcuda.build.examples import Examples, SavedMeanwhileError, until_settled
+from litcuda.build.plan import Plan, Planned
 from litcuda.machine.gpu import find_gpu
 from litcuda.machine.toolkit import find_toolkit
-from litcuda.results.stored_result import DamagedRecordError, load_result, save_result
+from litcuda.results.stored_result import DamagedRecordError, load_record, save_result
 from litcuda.run.job import Job
-from litcuda.run.judge import failure, launch, run_job
+from litcuda.run.judge import failure, run_job
+from litcuda.run.launch import launch
 
 MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
 FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
@@ -30,54 +31,59 @@ def record(
     force: bool = False,
     variables: Sequence[str] = (),
 ) -> None:
-    tree = BuildTree(project, "record", variables)
     toolkit = find_toolkit(find_gpu("gpu", launcher))
     settings = {"LITCUDA_DEVICE": "gpu", "LITCUDA_LAUNCHER": launcher, "LITCUDA_RECORDING": True}
-    with locked(tree.folder):
-        manifest = tree.configure(toolkit, settings)
-        records = Path(manifest.records)
-        lessons = _chosen(manifest, names)
-        jobs = [job for job in manifest.jobs() if job.lesson in lessons and job.run.is_recorded]
-        jobs = [job for job in jobs if force or not _is_fresh(job, records)]
-        programs = {job.stamp: manifest.programs[str(job.stamp)] for job in jobs}
-        # All compiling ends before any timing starts.
-        if targets := sorted({programs[job.stamp] for job in jobs if job.where == "gpu"} - {""}):
-            tree.build(targets)
-        failures = list(manifest.problems)
-        for job in jobs:
-            try:
-                outcome = _record(job, records, tree.compile_errors.get(programs[job.stamp]))
-            except LitCudaError as error:
-                failures.append(str(error))
-                outcome = "failed"
-            print(f"litcuda: {job.title}: {outcome}", file=sys.stderr, flush=True)
-    if failures:
+    tree = BuildTree.of_project(project, "record", toolkit, settings, variables)
+    if failures := until_settled(tree, lambda examples: _record_all(examples, names, force)):
         raise LitCudaError("\n\n".join(["recording failed", *failures]))
-    if not jobs:
+
+
+def _record_all(examples: Examples, names: Sequence[str], force: bool) -> list[str]:
+    """Returns the failures."""
+    plan, records = examples.plan, Path(examples.plan.project.records)
+    lessons = _chosen(plan, names)
+    chosen = [one for one in plan.jobs if one.job.lesson in lessons and one.job.run.is_recorded]
+    # Only the compiler can tell whether a record is fresh, and all of it ends before any timing.
+    examples.compile([planned for planned in chosen if planned.job.where == "gpu"])
+    chosen = [one for one in chosen if force or not _is_fresh(examples.job(one), records)]
+    failures = list(plan.problems)
+    for planned in chosen:
+        try:
+            outcome = _record(planned, examples, records)
+        except SavedMeanwhileError:
+            raise
+        except LitCudaError as error:
+            failures.append(str(error))
+            outcome = "failed"
+        print(f"litcuda: {planned.job.title}: {outcome}", file=sys.stderr, flush=True)
+    if not chosen and not failures:
         print("litcuda: every record is fresh", file=sys.stderr)
+    return failures
 
 
-def _chosen(manifest: Manifest, names: Sequence[str]) -> list[str]:
+def _chosen(plan: Plan, names: Sequence[str]) -> list[str]:
     """A lesson goes by its name or by its file."""
-    by_file = {manifest.source(lesson).resolve(): lesson for lesson in manifest.lessons}
+    examples = Path(plan.project.examples)
+    by_file = {(examples / f"{lesson}.cu").resolve(): lesson for lesson in plan.lessons}
     chosen = [by_file.get(Path(name).resolve(), name) for name in names]
-    if unknown := [name for name in chosen if name not in manifest.lessons]:
-        raise LitCudaError(f"there is no lesson {unknown[0]} in {manifest.examples}")
-    return chosen or manifest.lessons
+    if unknown := [name for name in chosen if name not in plan.lessons]:
+        raise LitCudaError(f"there is no lesson {unknown[0]} in {examples}")
+    return chosen or plan.lessons
 
 
 def _is_fresh(job: Job, records: Path) -> bool:
     try:
-        return job.matches(load_result(job.record(records)))
+        return job.matches(load_record(job.record(records)))
     except DamagedRecordError:
         return False
 
 
-def _record(job: Job, records: Path, compile_errors: list[str] | None) -> str:
+def _record(planned: Planned, examples: Examples, records: Path) -> str:
+    job = examples.job(planned)
     if job.where != "gpu":
         return f"not recorded, because it needs {job.obstacle}"
-    if compile_errors is not None:
-        log = "\n".join(compile_errors)
+    if (errors := examples.compile_errors(planned)) is not None:
+        log = "\n".join(errors)
         if header := MISSING_HEADER.search(log):
             return f"not recorded, because it needs the header {header[1]}"
         raise failure(job, "does not compile", log)
@@ -86,6 +92,7 @@ def _record(job: Job, records: Path, compile_errors: list[str] | None) -> str:
     result = run_job(job, folder, judged=job.run.device != "cpu")
     result.output, result.errors = _portable(result.output), _portable(result.errors)
     result.sanitizer = _sanitize(job)
+    result.fingerprint = examples.fingerprint_after_run(planned)
     save_result(result, job.record(records), folder)
     ratio = result.measurements.get("vs_peer")
     return "recorded" + (f", vs_peer {ratio:.3f}" if ratio else "")

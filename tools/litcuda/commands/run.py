@@ -1,59 +1,96 @@
-"""`litcuda run`: compiles and runs one CUDA file, annotated or not."""
+"""`litcuda run`: compiles and runs a reader's CUDA program, annotated or not."""
 
 import json
-import os
 import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.processes import call
-from litcuda.machine import cpu_device
+from litcuda.base.files import cache_folder
+from litcuda.base.processes import Exit, call_within
+from litcuda.machine import cpu_device, device_watch, nvcc
+from litcuda.machine.device_watch import FAULT_STATUS, Fault
 from litcuda.machine.gpu import Gpu, find_gpu
-from litcuda.machine.toolkit import Toolkit, architecture_flags, find_program, find_toolkit
-from litcuda.results.traffic import traffic_table
-from litcuda.run.judge import mpi_start
+from litcuda.machine.toolkit import Toolkit, find_program, find_toolkit
+from litcuda.machine.usage import include_folders
+from litcuda.results.traffic import read_profile, traffic_table
+from litcuda.run.cached_program import compile_into
+from litcuda.run.launch import mpi_start
 from litcuda.run.placement import Placement, place
 from litcuda.source.includes import scan
 from litcuda.source.lesson import read_runs
 from litcuda.source.run_settings import Run
 
+TIMEOUT_STATUS = 124  # as timeout(1) has it
 
-def choose_run(path: Path, name: str) -> Run:
-    runs = read_runs(path)
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    fault: Fault | None = None
+    device: str | None = None
+    """`gpu` or `cpu`, once the program has started."""
+
+    def save(self, path: Path) -> None:
+        fault = self.fault and {"kind": self.fault.kind, "message": self.fault.message}
+        keys = {"passed": not self.status, "status": self.status, "fault": fault}
+        path.write_text(json.dumps(keys | {"device": self.device}, indent=1) + "\n")
+
+
+def choose_run(files: Sequence[Path], name: str) -> Run:
+    """The first file holds the front matter, if there is any."""
+    if missing := [path for path in files if not path.is_file()]:
+        raise LitCudaError(f"{missing[0]}: No such file")
+    runs = read_runs(files[0]) if files[0].suffix not in (".o", ".a", ".so") else {"main": Run()}
     if name not in runs:
-        raise LitCudaError(f"{path} has no run `{name}`; it has {', '.join(runs)}")
+        raise LitCudaError(f"{files[0]} has no run `{name}`; it has {', '.join(runs)}")
     return runs[name]
 
 
-def run_file(path: Path, run: Run, folders: Sequence[Path], device: str, launcher: str) -> int:
+def run_files(
+    files: Sequence[Path],
+    run: Run,
+    folders: Sequence[Path],
+    device: str,
+    launcher: str,
+    timeout: float | None,
+) -> Outcome:
     gpu = find_gpu("cpu" if run.device == "cpu" else device, launcher)
     toolkit = find_toolkit(gpu)
-    placed = _placed(path, run, gpu, toolkit)
+    placed = _placed(files[0], run, gpu, toolkit)
     # Not /tmp: a launcher may start the program on another machine.
     parent = Path.cwd() if launcher else None
     with tempfile.TemporaryDirectory(prefix="litcuda-", dir=parent) as scratch:
-        program, profile = Path(scratch) / path.stem, Path(scratch) / "profile.jsonl"
+        (notes := Path(scratch) / ".notes").mkdir()
+        program: list[str | Path] = [Path(scratch) / files[0].stem]
         if run.is_companion:
-            return call(
-                [*shlex.split(launcher), sys.executable, path.with_suffix(".py"), *run.args]
-            )
-        command = compile_command(path, run, folders, toolkit, placed)
-        if call([*command, "-o", program], stdout=sys.stderr):
-            raise LitCudaError(f"{path} does not compile")
+            program = [sys.executable, files[0].with_suffix(".py")]
+        elif not compile_into(
+            Path(program[0]), compile_command(files, run, folders, toolkit, placed)
+        ):
+            return Outcome(1, Fault("does not compile", f"{files[0]} does not compile"))
         start, environment = mpi_start(run.ranks)
+        environment |= device_watch.environment(notes)
         if gpu:
             start = [*shlex.split(launcher), *start]
         else:
-            environment |= cpu_device.environment(cpu_device.build(toolkit), run, profile)
+            environment |= cpu_device.environment(cpu_device.build(toolkit), run, notes / "profile")
         print(f"litcuda: running on the {gpu.card if gpu else 'CPU device'}", file=sys.stderr)
-        status = call([*start, program, *run.args], env=os.environ | environment)
-        if run.profile and profile.exists():
-            rows = map(json.loads, profile.read_text(encoding="utf-8").splitlines())
-            print(traffic_table(list(rows)), file=sys.stderr)
-    return status if status >= 0 else 128 - status
+        ended = call_within(timeout, [*start, *program, *run.args], environment)
+        if profile := read_profile(notes / "profile"):
+            print(traffic_table(profile), file=sys.stderr)
+        return replace(_outcome(ended, device_watch.fault_in(notes)), device=placed.where)
+
+
+def _outcome(ended: Exit, fault: Fault | None) -> Outcome:
+    if ended.overrun:
+        return Outcome(TIMEOUT_STATUS, Fault("timed out", ended.overrun))
+    if ended.status < 0:
+        return Outcome(128 - ended.status, fault or Fault("crashed", ended.cause))
+    return Outcome(ended.status or (FAULT_STATUS if fault else 0), fault)
 
 
 def _placed(path: Path, run: Run, gpu: Gpu | None, toolkit: Toolkit) -> Placement:
@@ -65,16 +102,19 @@ def _placed(path: Path, run: Run, gpu: Gpu | None, toolkit: Toolkit) -> Placemen
 
 
 def compile_command(
-    path: Path, run: Run, folders: Sequence[Path], toolkit: Toolkit, placed: Placement
+    files: Sequence[Path], run: Run, folders: Sequence[Path], toolkit: Toolkit, placed: Placement
 ) -> list[str]:
-    """Headers come from `folders`, and from the nearest `snippets` folder above the file."""
-    nearby = (parent / "snippets" for parent in path.resolve().parents)
+    """Headers come from `folders`, and from the nearest `snippets` folder above the first file."""
+    nearby = (parent / "snippets" for parent in files[0].resolve().parents)
     folders = [*folders, *[folder for folder in nearby if folder.is_dir()][:1]]
-    sources = scan([path], folders)
-    libraries = Path(toolkit.nvcc).resolve().parent.parent / "lib64"
-    command = [toolkit.nvcc, "-std=c++17", "-O3", *architecture_flags(placed.architecture)]
-    command += cpu_device.NVCC_FLAGS if placed.where == "cpu" else ["-lineinfo"]
-    command += ["-Xlinker", "--enable-new-dtags", "-Xlinker", f"-rpath={libraries}"]
-    command += ["-ccbin", find_program("mpicxx")] if sources.uses_mpi else []
-    command += [*run.compile_flags, *(f"-I{folder}" for folder in folders)]
-    return [*command, os.path.join(".", path), *(f"-l{name}" for name in sources.libraries)]
+    flags = [*run.compile_flags, *(f"-I{folder}" for folder in folders)]
+    sources = scan(files, list(map(Path, include_folders(flags, Path.cwd()))))
+    return nvcc.program_command(
+        toolkit.nvcc,
+        files,
+        nvcc.Target([placed.architecture], cpu_device=placed.where == "cpu"),
+        device_watch.build(cache_folder()),
+        flags,
+        sources.libraries,
+        find_program("mpicxx") if sources.uses_mpi else "",
+    )

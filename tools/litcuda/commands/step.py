@@ -10,10 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.files import write_if_changed
-from litcuda.build.manifest import Manifest
+from litcuda.build.cmake_tree import DRIVEN, BuildTree
+from litcuda.build.examples import Examples, until_settled
 from litcuda.build.plan import Machine, Planner, Project
 from litcuda.build.publish import publish
+from litcuda.build.verdict import check_examples, compile_failure
 from litcuda.machine import cpu_device
 from litcuda.machine.gpu import ask_driver, find_gpu
 from litcuda.machine.toolkit import NoToolkitError, describe, find_toolkit
@@ -39,24 +40,44 @@ def run_step(words: Sequence[str]) -> None:
             )
         case ["plan", *options]:
             _plan(options)
-        case ["problems", work]:
-            if problems := Manifest.load(Path(work)).problems:
-                raise LitCudaError("\n".join(problems))
-        case ["cpu-device", nvcc, work]:
-            built = sorted(cpu_device.build(describe(nvcc)).glob("*.so.*"))
-            state = [(str(library), library.stat().st_mtime_ns) for library in built]
-            write_if_changed(Path(work) / "cpu_device.stamp", str(state))
+        case ["examples", folder]:
+            if os.environ.get(DRIVEN) != folder:  # else they have just been checked
+                _fail_on(until_settled(BuildTree.behind(Path(folder)), check_examples))
+        case ["programs", folder]:
+            _fail_on(until_settled(BuildTree.behind(Path(folder)), _compile_all))
+        case ["test", folder, title]:
+            until_settled(BuildTree.behind(Path(folder)), lambda examples: _test(examples, title))
         case ["check", stamp]:
             check(Job.load(Path(stamp)))
-        case ["test", stamp]:
-            job = Job.load(Path(stamp))
-            print(run_job(job, Path(job.folder) / "ctest").output)
         case ["publish", work, source, config, site, option]:
             doxyfile = option.removeprefix("--doxyfile=")
             paths = Path(work), Path(source), Path(config), Path(site)
             publish(*paths, Path(doxyfile) if doxyfile else None)
         case _:
             raise LitCudaError(f"unknown step: {shlex.join(words)}")
+
+
+def _fail_on(failures: Sequence[str]) -> None:
+    if failures:
+        raise LitCudaError("\n\n".join(["the build failed", *failures]))
+
+
+def _compile_all(examples: Examples) -> list[str]:
+    examples.compile(examples.plan.jobs)
+    return [failure for one in examples.plan.jobs if (failure := compile_failure(one, examples))]
+
+
+def _test(examples: Examples, title: str) -> None:
+    if not (named := [planned for planned in examples.plan.jobs if planned.job.title == title]):
+        raise LitCudaError(
+            "\n".join([f"there is no run {title} any more", *examples.plan.problems])
+        )
+    examples.prepare_devices(named)
+    examples.compile(named)
+    if failure := compile_failure(named[0], examples):
+        raise LitCudaError(failure)
+    job = examples.job(named[0])
+    print(run_job(job, Path(job.folder) / "ctest").output)
 
 
 def _needs_wheels() -> bool:
@@ -75,25 +96,24 @@ def _items(cmake_list: str) -> list[str]:
     return list(filter(None, cmake_list.split(";")))
 
 
-def _paths(cmake_list: str) -> list[Path]:
-    return [Path(item).resolve() for item in _items(cmake_list)]
+def _paths(cmake_list: str) -> list[str]:
+    return [os.path.realpath(item) for item in _items(cmake_list)]
 
 
 def _plan(words: Sequence[str]) -> None:
     parser = argparse.ArgumentParser()
     for names, kind in [
-        ("root work examples records", Path),
-        ("nvcc launcher options", str),
+        ("root work examples records", os.path.normpath),
+        ("nvcc launcher", str),
         ("strict allow-unverified recording require-checks", _is_on),
         ("folders library-sources", _paths),
         ("library-files library-definitions exclude", _items),
     ]:
         for name in names.split():
-            parser.add_argument(f"--{name}", type=kind)  # type: ignore[arg-type]
+            parser.add_argument(f"--{name}", type=kind, default="")  # type: ignore[arg-type]
     parser.add_argument("--device", choices=["auto", "gpu", "cpu"])
     given = parser.parse_args(words)
     project = Project(**{key: getattr(given, key) for key in Project.__annotations__})
     gpu = find_gpu(given.device, given.launcher)
     machine = Machine(describe(given.nvcc), gpu, shlex.split(given.launcher))
-    records_needed = "all" if given.strict else "none" if given.allow_unverified else "unrunnable"
-    Planner(project, machine, records_needed, given.recording).write()
+    Planner(project, machine).write()

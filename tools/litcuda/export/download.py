@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from litcuda.export.inlining import with_headers
+from litcuda.machine.nvcc import readers_command
 from litcuda.source.blocks import Code
 from litcuda.source.includes import Sources
 from litcuda.source.lesson import Lesson
@@ -12,13 +13,9 @@ from litcuda.source.run_settings import Run
 
 
 def build_command(lesson: Lesson, run: Run, sources: Sources) -> str:
-    needed = run.need("sm_") or ""
-    exact = f"-gencode=arch=compute_{needed},code=sm_{needed}"
-    words = ["nvcc", "-std=c++17", "-O3", exact if needed.endswith("a") else "-arch=native"]
-    words += ["-ccbin", "mpicxx"] if sources.uses_mpi else []
-    words += [*run.compile_flags, lesson.path.name, "-o", lesson.path.stem]
     libraries = [*sources.own_libraries, *sources.libraries]
-    return shlex.join([*words, *(f"-l{library}" for library in libraries)])
+    needed, flags = run.need("sm_") or "", run.compile_flags
+    return shlex.join(readers_command(lesson.path, needed, flags, libraries, sources.uses_mpi))
 
 
 def run_command(lesson: Lesson, run: Run) -> str:

@@ -7,7 +7,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from litcuda.export.download import build_command, run_command
 from litcuda.export.markdown import with_cpp_escaped
-from litcuda.run.judge import LOCAL_MPI
+from litcuda.run.launch import LOCAL_MPI
 from litcuda.source.includes import Sources
 from litcuda.source.lesson import Lesson
 

@@ -149,9 +149,3 @@ def _add_links(root: Path) -> None:
         if not link.exists():
             link.unlink(missing_ok=True)  # an upgrade of the wheels leaves it dangling
             link.symlink_to(target)
-
-
-def architecture_flags(architecture: str) -> list[str]:
-    """Machine code, so that ptxas judges the kernels, and PTX, which the CPU device runs."""
-    ptx = "" if architecture.endswith("a") else f",compute_{architecture}"
-    return [f"-gencode=arch=compute_{architecture},code=[sm_{architecture}{ptx}]"]

@@ -8,9 +8,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from litcuda.base.contents import digest
 from litcuda.base.files import write_if_changed
 from litcuda.base.processes import capture
-from litcuda.source.fingerprint import digest
 
 SOURCE = "#include <cmath>\n#include <string>\n__global__ void kernel() {}\n"
 SETTINGS = ["CUDAFLAGS", "CUDAHOSTCXX", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS"]

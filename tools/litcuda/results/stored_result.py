@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_origin
 
+from litcuda.base.contents import digest
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import write_if_changed
 from litcuda.results.entry_kinds import BAD_DATA, validated
-from litcuda.source.fingerprint import digest
 
 FORMAT = 1
 SECTION = re.compile(r"^== (.+) ==\n", re.MULTILINE)
@@ -78,6 +78,8 @@ def load_result(path: Path) -> Result | None:
         content = json.loads(path.read_bytes())
         if (version := content.pop("format")) > FORMAT:
             raise LitCudaError(f"{path}: the record has the newer format {version}; update litcuda")
+        if type(version) is not int or version < 1:
+            raise ValueError(f"there is no format {version}")
         for key in fields(Result):
             if not isinstance(content[key.name], get_origin(key.type) or key.type):  # type: ignore[arg-type]
                 raise TypeError(f"`{key.name}` has the wrong type")
@@ -90,6 +92,12 @@ def load_result(path: Path) -> Result | None:
         cause = f"no {error}" if isinstance(error, KeyError) else error
         raise DamagedRecordError(path, cause) from None
     return result
+
+
+def load_record(path: Path) -> Result | None:
+    if (record := load_result(path)) and record.device != "gpu":
+        raise DamagedRecordError(path, f"its device is `{record.device}`, and only a GPU makes one")
+    return record
 
 
 def _check_contents(result: Result) -> None:

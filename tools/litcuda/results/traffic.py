@@ -1,9 +1,16 @@
-"""Presents the memory traffic that the CPU device counted for each source line."""
+"""Reads and presents the memory traffic that the CPU device counted for each source line."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 HEADINGS = ("Kernel", "Line", "Access", "Requests", "Sectors per request", "Bank conflicts")
+
+
+def read_profile(path: Path) -> list[dict[str, Any]]:
+    """The CPU device writes it at exit, so a run that was stopped has none."""
+    rows = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [json.loads(row) for row in rows]
 
 
 def traffic_rows(profile: list[dict[str, Any]]) -> list[tuple[str, ...]]:

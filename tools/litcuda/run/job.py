@@ -1,8 +1,9 @@
-"""A run, bound to this machine. Its file is the stamp that decides whether it runs again."""
+"""A run, bound to this machine, and the files that it leaves."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from litcuda.base.files import write_if_changed
 from litcuda.machine.gpu import Gpu
@@ -17,7 +18,7 @@ class Job:
     source: str
     root: str
     folder: str
-    """Holds the stamp, the result and the folder that the program runs in."""
+    """Holds the job's files, and the folder that the program runs in."""
     fingerprint: str
     where: str
     """`gpu`, `cpu`, or `record` when it cannot run here."""
@@ -30,8 +31,6 @@ class Job:
     toolkit: str
     cpu_device: str
     require_checks: bool
-    other_inputs: str
-    """A hash of what else can change this result: build flags, and line numbers that it quotes."""
 
     @property
     def title(self) -> str:
@@ -49,6 +48,16 @@ class Job:
     def failure(self) -> Path:
         return Path(self.folder) / "failure.txt"
 
+    @property
+    def loaded(self) -> Path:
+        """Lists the libraries that the run loaded."""
+        return Path(self.folder) / "loaded.json"
+
+    @property
+    def seal(self) -> Path:
+        """Holds the key of what the job last passed with."""
+        return Path(self.folder) / "seal"
+
     def record(self, records: Path) -> Path:
         return records / self.lesson / f"{self.run.name}.json"
 
@@ -60,6 +69,9 @@ class Job:
 
     @staticmethod
     def load(stamp: Path) -> "Job":
-        keys = json.loads(stamp.read_bytes())
+        return Job.from_keys(json.loads(stamp.read_bytes()))
+
+    @staticmethod
+    def from_keys(keys: dict[str, Any]) -> "Job":
         gpu = keys["gpu"] and Gpu(**keys["gpu"])
         return Job(**{**keys, "run": Run(**keys["run"]), "gpu": gpu})

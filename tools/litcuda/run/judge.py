@@ -2,44 +2,24 @@
 
 import datetime
 import json
-import os
 import re
-import shutil
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.processes import Exit, capture
+from litcuda.base.files import write_if_changed
+from litcuda.base.processes import Exit
 from litcuda.base.text import printable
-from litcuda.machine import cpu_device
-from litcuda.machine.toolkit import CPU_CAPABILITY, find_program
+from litcuda.machine.device_watch import FAULT_STATUS, Fault, fault_in
+from litcuda.machine.toolkit import CPU_CAPABILITY
+from litcuda.machine.usage import loaded_files
 from litcuda.results.program_report import read_report
 from litcuda.results.stored_result import Result, save_result
+from litcuda.results.traffic import read_profile
 from litcuda.run.job import Job
+from litcuda.run.launch import launch, notes_of
 
 PROGRAM_NAME = re.compile(r"\blitcuda_program_\w+")
-# Open MPI's settings for ranks on one machine: as root, on few cores, with no network.
-# A user's own environment wins.
-LOCAL_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-    "PRTE_MCA_hwloc_default_binding_policy": "none",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "^tcp,openib,ofi,uct,usnic",
-    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
-}
-
-
-def mpi_start(ranks: int) -> tuple[list[str], dict[str, str]]:
-    """The words before the program, and the environment, that start `ranks` copies of it."""
-    if not ranks:
-        return [], {}
-    settings = {key: os.environ.get(key, value) for key, value in LOCAL_MPI.items()}
-    return [find_program("mpirun"), "-n", str(ranks)], settings
 
 
 def check(job: Job) -> None:
@@ -52,10 +32,14 @@ def check(job: Job) -> None:
     except LitCudaError as error:
         job.failure.write_text(str(error), encoding="utf-8")
         raise
+    outside = [path for path in loaded_files(notes_of(folder)) if not path.startswith(job.folder)]
+    write_if_changed(job.loaded, json.dumps(outside))
 
 
 def run_job(job: Job, folder: Path, judged: bool = True) -> Result:
     ended = launch(job, folder, quick=job.where == "cpu")
+    if judged and (fault := fault_in(notes_of(folder))):
+        ended = _with_fault(ended, fault, job)
     gpu = job.gpu if job.where == "gpu" else None
     result = Result(
         job.fingerprint,
@@ -78,33 +62,25 @@ def run_job(job: Job, folder: Path, judged: bool = True) -> Result:
     except LitCudaError as error:
         raise failure(job, str(error), ended.errors or ended.output) from None
     if job.run.profile:
-        rows = (folder / "profile.jsonl").read_text(encoding="utf-8").splitlines()
-        result.profile = [json.loads(row) for row in rows]
+        result.profile = read_profile(notes_of(folder) / "profile")
     return result
+
+
+def _with_fault(ended: Exit, fault: Fault, job: Job) -> Exit:
+    """A failure on the device fails the run, whatever `main` returned."""
+    # A page that shows what a program says of its own failure must not get our words among them.
+    says_so_itself = ended.status and job.run.fails and _has_message(job, ended)
+    report = "" if fault.printed or says_so_itself else f"litcuda: {fault.message}\n"
+    return replace(ended, status=ended.status or FAULT_STATUS, errors=ended.errors + report)
+
+
+def _has_message(job: Job, ended: Exit) -> bool:
+    return job.run.fails["message"] in ended.errors + ended.output
 
 
 def _as_a_reader_sees(text: str, job: Job) -> str:
     """Without the project's folder, and with the program named after its lesson."""
     return PROGRAM_NAME.sub(lambda _: Path(job.source).stem, text.replace(job.root + "/", ""))
-
-
-def launch(job: Job, folder: Path, quick: bool, wrapper: Sequence[str] = ()) -> Exit:
-    """Runs the job's command in an empty folder that holds only its inputs."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    if job.run.fails_to_compile:
-        return capture(job.command, 600, folder)
-    for name in job.run.inputs:
-        shutil.copy(Path(job.source).parent / name, folder)
-    mpi, environment = mpi_start(job.run.ranks)
-    environment["LITCUDA_OUTPUT"] = str(folder)
-    if job.where == "cpu":
-        environment |= cpu_device.environment(
-            Path(job.cpu_device), job.run, folder / "profile.jsonl"
-        )
-    command = [*mpi, *wrapper, *job.command, *job.run.args, *(["--quick"] if quick else [])]
-    launcher = job.launcher if job.where == "gpu" else []
-    return capture([*launcher, *command], job.run.timeout, folder, environment)
 
 
 def _judge(job: Job, ended: Exit, result: Result) -> None:
@@ -115,7 +91,7 @@ def _judge(job: Job, ended: Exit, result: Result) -> None:
     stage, message = job.run.fails["stage"], job.run.fails["message"]
     if not ended.status:
         raise LitCudaError(f"passed, but must fail at the {stage} stage with `{message}`")
-    if message not in ended.errors + ended.output:
+    if not _has_message(job, ended):
         raise LitCudaError(f"{ended.cause}, but without the stated message `{message}`")
 
 

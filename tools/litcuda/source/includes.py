@@ -2,13 +2,17 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
+from litcuda.base.contents import signature
+from litcuda.base.errors import LitCudaError
 from litcuda.base.files import read_source
 from litcuda.source.lexer import Token, code_lines, directive, tokenize
 
+T = TypeVar("T")
 LIBRARY_OF_HEADER = {
     "cufft.h": "cufft",
     "cufftXt.h": "cufft",
@@ -51,45 +55,94 @@ class Sources:
         return "mpi.h" in self.outside
 
 
+def once_a_version(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Remembers what `read` made of each file until the file changes. Lessons share headers."""
+    known: dict[Path, tuple[str, T]] = {}
+
+    @functools.wraps(read)
+    def remembered(path: Path) -> T:
+        version = signature(str(path))
+        if path not in known or known[path][0] != version:
+            known[path] = version, read(path)
+        return known[path][1]
+
+    return remembered
+
+
+@once_a_version
+def readable_lines(path: Path) -> list[list[Token]] | None:
+    """None for a file that only the compiler can read, such as a huge table or one in Latin-1."""
+    try:
+        return list(code_lines(tokenize(read_source(path), path)))
+    except LitCudaError:
+        return None
+
+
 def lines_of(path: Path) -> list[list[Token]]:
-    return lines_in(read_source(path), path)
+    return readable_lines(path) or []
 
 
-@functools.lru_cache(maxsize=128)
-def lines_in(text: str, path: Path) -> list[list[Token]]:
-    return list(code_lines(tokenize(text, path)))
+@once_a_version
+def _defines_and_includes(path: Path) -> list[tuple[str, str, str]]:
+    """For each: the directive, its first word, and the header's name if it is one."""
+    found = []
+    for line in lines_of(path):
+        start = {"define": 3, "include": 2}.get(name := directive(line) or "", len(line))
+        if line[start:]:
+            found.append((name, line[2].text, _written(line[start:])))
+    return found
+
+
+def _written(tokens: list[Token]) -> str:
+    return "".join(token.text for token in tokens)
 
 
 def included(line: list[Token], parent: Path, folders: Sequence[Path]) -> Path | str | None:
     """The project header that a line includes, or else the name in it, or None for other lines."""
-    return _find(line[2:], parent, folders) if directive(line) == "include" else None
+    return _find(_written(line[2:]), parent, folders) if directive(line) == "include" else None
 
 
-def _find(tokens: list[Token], parent: Path, folders: Sequence[Path]) -> Path | str:
-    written = "".join(token.text for token in tokens)
+def _find(written: str, parent: Path, folders: Sequence[Path]) -> Path | str:
     search = [parent.parent, *folders] if written.startswith('"') else folders
     name = written[1:-1]
     return next(((f / name).resolve() for f in search if (f / name).is_file()), name)
 
 
+class Scanner:
+    """Scans many files, and looks each header up once."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._find = functools.cache(functools.partial(_find, folders=folders))
+
+    def scan(self, roots: Sequence[Path]) -> Sources:
+        """`#include MACRO` includes every header that a `#define` met so far gave to that macro."""
+        macros: dict[str, list[str]] = defaultdict(list)
+        items: list[Path | str] = []
+        seen: set[Path | str] = set()
+
+        def unseen_headers(item: Path | str) -> Iterator[Path | str]:
+            for name, word, written in (
+                _defines_and_includes(item) if isinstance(item, Path) else []
+            ):
+                if name == "define":
+                    macros[word].append(written)
+                else:
+                    headers = (self._find(one, item) for one in macros.get(word, [written]))
+                    yield from (header for header in headers if header not in seen)
+
+        open_files: list[Iterator[Path | str]] = [iter(roots)]
+        while open_files:
+            if (item := next(open_files[-1], None)) is None:
+                open_files.pop()
+            else:
+                seen.add(item)
+                items.append(item)
+                open_files.append(unseen_headers(item))
+        return Sources(
+            [item for item in items if isinstance(item, Path)],
+            [item for item in items if isinstance(item, str)],
+        )
+
+
 def scan(roots: Sequence[Path], folders: Sequence[Path]) -> Sources:
-    """`#include MACRO` includes every header that a `#define` met so far gave to that macro."""
-    seen: dict[Path | str, None] = {}
-    macros: dict[str, list[list[Token]]] = defaultdict(list)
-
-    def visit(item: Path | str) -> Iterator[Path | str]:
-        seen[item] = None
-        yield item
-        for line in lines_of(item) if isinstance(item, Path) else []:
-            if directive(line) == "define" and line[3:]:
-                macros[line[2].text].append(line[3:])
-            elif directive(line) == "include" and line[2:]:
-                for name in macros.get(line[2].text, [line[2:]]):
-                    if (found := _find(name, Path(item), folders)) not in seen:
-                        yield from visit(found)
-
-    items = [item for root in roots for item in visit(root)]
-    return Sources(
-        [item for item in items if isinstance(item, Path)],
-        [item for item in items if isinstance(item, str)],
-    )
+    return Scanner(folders).scan(roots)

@@ -132,5 +132,10 @@ def _contradiction(run: Run, path: Path) -> str | None:
         return "`profile` needs `device: cpu`"
     if run.device == "cpu" and "gpu" in run.needs:
         return "`device: cpu` cannot go with `needs: [gpu]`"
+    by_file_name: dict[str, str] = {}
+    for name in run.inputs:
+        first = by_file_name.setdefault(Path(name).name, name)
+        if (path.parent / first).resolve() != (path.parent / name).resolve():
+            return f"the inputs {first} and {name} would be one file in the run's folder"
     missing = [name for name in run.inputs if not (path.parent / name).is_file()]
     return f"the input {missing[0]} does not exist" if missing else None

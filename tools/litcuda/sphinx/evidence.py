@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from litcuda.results.stored_result import Result, load_result
+from litcuda.results.stored_result import Result, load_record, load_result
 from litcuda.run.job import Job
 
 
@@ -19,7 +19,7 @@ class Evidence:
     @staticmethod
     def gather(job: Job, records: Path) -> "Evidence":
         checked = load_result(job.result) if job.where != "record" else None
-        return Evidence(job, checked, load_result(job.record(records)), job.record(records))
+        return Evidence(job, checked, load_record(job.record(records)), job.record(records))
 
     @property
     def record(self) -> Result | None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
+from litcuda.base.contents import digest
 from litcuda.base.files import write_if_changed
 from litcuda.base.text import without_line_numbers
-from litcuda.source.fingerprint import digest
 from litcuda.sphinx.site import Page, site_of
 
 
@@ -27,7 +27,6 @@ def _without_prose(page: Page) -> str:
     runs = [
         replace(
             evidence,
-            job=replace(evidence.job, other_inputs=""),
             checked=evidence.checked and replace(evidence.checked, profile=[]),
         )
         for evidence in page.evidence.values()

@@ -1,44 +1,19 @@
-# Reads the project's own library targets. The plan needs them before CMake evaluates generator
-# expressions, so every branch of one counts, as every branch of an `#if` does.
+# Lists what the project's own libraries declare, for the scan that a fingerprint starts from.
+# No build depends on this list, and what it misses is added from what the compiler used.
+# Stored records depend on its order.
 
-# Sets `out` to `items` as they are in the build tree, with their conditions still on them.
-function(_litcuda_unwrap items out)
-  set(before "")
-  while(NOT items STREQUAL before)
-    set(before "${items}")
-    string(REGEX REPLACE "\\$<(BUILD_INTERFACE|BUILD_LOCAL_INTERFACE|LINK_ONLY):([^<>]*)>" "\\2"
-           items "${items}")
-    string(REGEX REPLACE "\\$<INSTALL_INTERFACE:[^<>]*>" "" items "${items}")
-  endwhile()
-  set(${out} "${items}" PARENT_SCOPE)
-endfunction()
-
-# Sets `out` to all that `items` may hold, whatever their conditions say.
-function(_litcuda_every_branch items out)
-  set(before "")
-  while(NOT items STREQUAL before)
-    set(before "${items}")
-    _litcuda_unwrap("${items}" items)
-    string(REGEX REPLACE "\\$<IF:[^<>,]*,([^<>,]*),([^<>]*)>" "\\1;\\2" items "${items}")
-    string(REGEX REPLACE "\\$<[01]:([^<>]*)>" "\\1" items "${items}")
-    if(items STREQUAL before)
-      if(items MATCHES "\\$<TARGET_PROPERTY:[^<>]*>")
-        message(FATAL_ERROR "litcuda cannot follow ${CMAKE_MATCH_0} in the library ${library}, "
-                            "so it would miss changes there. Link that target instead.")
-      endif()
-      string(REGEX REPLACE "\\$<[A-Z_]+(:[^<>]*)?>" "1" items "${items}")
-    endif()
-  endwhile()
-  list(REMOVE_ITEM items "")
-  set(${out} "${items}" PARENT_SCOPE)
-endfunction()
-
-# Replaces an item of the list named `name`, also inside a generator expression.
-function(_litcuda_replace_item name old new)
-  string(REGEX REPLACE "[][.*+?^$()|\\]" "\\\\\\0" pattern "${old}")
-  string(REGEX REPLACE "([:;,])${pattern}([>;,])" "\\1${new}\\2" items ";${${name}};")
-  list(REMOVE_ITEM items "")
-  set(${name} "${items}" PARENT_SCOPE)
+# Sets `out` to the words of a property. Like the branches of an `#if`, those of a generator
+# expression all count, since a fingerprint is the same on every machine.
+function(_litcuda_words value out)
+  if(value MATCHES "\\$<")
+    string(REPLACE "::" "|" value "${value}")
+    foreach(mark "$<" ">" ":" ",")
+      string(REPLACE "${mark}" ";" value "${value}")
+    endforeach()
+    string(REPLACE "|" "::" value "${value}")
+  endif()
+  list(REMOVE_ITEM value "")
+  set(${out} "${value}" PARENT_SCOPE)
 endfunction()
 
 # Sets `out` to the library target that this project builds under `name`, or to nothing.
@@ -56,35 +31,30 @@ function(_litcuda_own_library name out)
   endif()
 endfunction()
 
-# Sets `sources` (with their conditions), `files` (without), and the `object_libraries` among them.
+# Sets `files` to a library's sources that exist by now, and `others` to the remaining words.
 function(_litcuda_sources_of library)
   get_property(sources TARGET ${library} PROPERTY SOURCES)
   get_property(source_dir TARGET ${library} PROPERTY SOURCE_DIR)
   get_property(binary_dir TARGET ${library} PROPERTY BINARY_DIR)
-  set(objects "\\$<TARGET_OBJECTS:([^<>]*)>")
-  string(REGEX MATCHALL "${objects}" object_libraries "${sources}")
-  list(TRANSFORM object_libraries REPLACE "${objects}" "\\1")
-  string(REGEX REPLACE "${objects}" "" sources "${sources}")
-  _litcuda_every_branch("${sources}" names)
+  _litcuda_words("${sources}" names)
   set(files "")
+  set(others "")
   foreach(name IN LISTS names)
     cmake_path(ABSOLUTE_PATH name BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE file)
     if(NOT EXISTS "${file}")
       cmake_path(ABSOLUTE_PATH name BASE_DIRECTORY "${binary_dir}" OUTPUT_VARIABLE file)
     endif()
     get_property(generated SOURCE "${file}" TARGET_DIRECTORY ${library} PROPERTY GENERATED)
-    if(generated)
-      message(FATAL_ERROR "litcuda cannot fingerprint ${name} in the library ${library}, because "
-                          "the build generates it. Make it with configure_file() instead.")
-    elseif(EXISTS "${file}")
+    if(EXISTS "${file}" AND NOT IS_DIRECTORY "${file}" AND NOT generated)
       list(APPEND files "${file}")
+    else()
+      list(APPEND others "${name}")
     endif()
-    _litcuda_replace_item(sources "${name}" "${file}")
   endforeach()
-  return(PROPAGATE sources files object_libraries)
+  return(PROPAGATE files others)
 endfunction()
 
-# Sets `out` to a property of a library, of its folder and of its files, all together.
+# Sets `out` to a property of a library, of its folder and of its `files`, all together.
 function(_litcuda_gather library key out)
   get_property(folder TARGET ${library} PROPERTY SOURCE_DIR)
   get_property(all DIRECTORY "${folder}" PROPERTY ${key})
@@ -102,20 +72,14 @@ endfunction()
 
 # Follows the links of the libraries given. Sets the lists named in `results`.
 function(_litcuda_describe_libraries)
-  set(results own_libraries outside_libraries library_files library_sources library_folders
-              library_definitions library_options)
+  set(results own_libraries library_files library_sources library_folders library_definitions)
   foreach(list IN LISTS results)
     set(${list} "")
   endforeach()
-  _litcuda_unwrap("${ARGN}" outside_libraries)
-  _litcuda_every_branch("${ARGN}" pending)
+  _litcuda_words("${ARGN}" pending)
   while(NOT pending STREQUAL "")
     list(POP_FRONT pending name)
     _litcuda_own_library("${name}" library)
-    # The CPU device stands in for the shared runtime only.
-    if(library OR name MATCHES "cudart|^::@")
-      _litcuda_replace_item(outside_libraries "${name}" "")
-    endif()
     if(NOT library OR library IN_LIST own_libraries)
       continue()
     endif()
@@ -130,21 +94,18 @@ function(_litcuda_describe_libraries)
     endif()
     _litcuda_sources_of(${library})
     list(APPEND library_sources ${files})
-    list(APPEND pending ${object_libraries})
+    list(APPEND pending ${others})  # object libraries are among them
     foreach(key LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
       get_property(links TARGET ${library} PROPERTY ${key})
-      _litcuda_unwrap("${links}" links)
-      _litcuda_every_branch("${links}" names)
-      list(APPEND outside_libraries ${links})
+      _litcuda_words("${links}" names)
       list(APPEND pending ${names})
     endforeach()
     _litcuda_gather(${library} INCLUDE_DIRECTORIES folders)
-    _litcuda_every_branch("${folders}" folders)
+    _litcuda_words("${folders}" folders)
+    list(FILTER folders INCLUDE REGEX "^/")  # the others are conditions, or for an installation
     _litcuda_gather(${library} COMPILE_DEFINITIONS definitions)
-    _litcuda_gather(${library} COMPILE_OPTIONS options)
     list(APPEND library_folders ${folders})
     list(APPEND library_definitions ${definitions})
-    list(APPEND library_options ${options})
   endwhile()
   # These differ between machines, and a fingerprint must not.
   list(REMOVE_ITEM library_folders ${CUDAToolkit_INCLUDE_DIRS}

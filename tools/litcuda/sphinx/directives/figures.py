@@ -15,10 +15,10 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import OptionSpec
 
+from litcuda.base.contents import digest
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import read_source, write_if_changed
 from litcuda.results.stored_result import load_picture
-from litcuda.source.fingerprint import digest
 from litcuda.sphinx.directives.base import Directive, ResultDirective
 from litcuda.sphinx.directives.charts import chart_svg, warp_svg
 from litcuda.sphinx.directives.outputs import ProfileDirective

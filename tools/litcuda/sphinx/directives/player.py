@@ -18,9 +18,9 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.typing import OptionSpec
 
+from litcuda.base.contents import digest
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import write_if_changed
-from litcuda.source.fingerprint import digest
 from litcuda.sphinx.directives.figures import Picture, figure, frames_of
 from litcuda.sphinx.evidence import Evidence
 from litcuda.sphinx.site import site_of

@@ -1,0 +1,96 @@
+"""`litcuda run` on a reader's own code."""
+
+import json
+import os
+
+import pytest
+
+from tests.support import litcuda, wait_until_gone
+
+FILES = {
+    "main.cu": """#include <cstdio>
+        #include "number.h"
+        __device__ int twice(int);
+        int from_host();
+        __managed__ int x;
+        __global__ void kernel() { x = twice(NUMBER); }
+        int main() {
+          kernel<<<1, 1>>>(), cudaDeviceSynchronize();
+          printf("%d %d %s %ld", x, from_host(), WORDS, __cplusplus);
+        }""",
+    "twice.cu": "__device__ int twice(int x) { return 2 * x; }",
+    "host part.cpp": "int from_host() { return 7; }",
+    "my headers/number.h": "#define NUMBER 1\n",
+}
+FLAGS = """--nvcc-flags=-rdc=true -std=c++20 -cudart static -I"my headers" '-DWORDS="a b"'"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, cpu_device):
+    """With a cache of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LITCUDA_CPU_DEVICE", cpu_device["LD_LIBRARY_PATH"])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+    return tmp_path
+
+
+def run(*arguments):
+    ended = litcuda("run", "--device", "cpu", "--json", "verdict.json", *arguments)
+    with open("verdict.json") as verdict:
+        return ended, json.load(verdict)
+
+
+def test_several_files_are_compiled_once_for_each_change(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+
+    def printed_and_compiled():
+        ended, verdict = run(*list(FILES)[:3], FLAGS, "--nvcc-flags=--resource-usage")
+        assert verdict == {"passed": True, "status": 0, "fault": None, "device": "cpu"}
+        return ended.stdout, "registers" in ended.stderr
+
+    assert printed_and_compiled() == ("2 7 a b 202002", True)
+    (header := folder / "my headers/number.h").touch()
+    assert printed_and_compiled() == ("2 7 a b 202002", False)
+    header.write_text("#define NUMBER 2\n")
+    os.utime(header, (1, 1))
+    assert printed_and_compiled() == ("4 7 a b 202002", True)
+    (folder / "number.h").write_text("#define NUMBER 3\n")
+    assert printed_and_compiled() == ("6 7 a b 202002", True)
+    (folder / "host part.cpp").write_text("int from_host() { return broken; }")
+    ended, verdict = run(*list(FILES)[:3], FLAGS)
+    assert (ended.returncode, verdict["fault"]["kind"]) == (1, "does not compile")
+
+
+def test_a_timeout_ends_all_that_the_program_started(folder):
+    (folder / "slow.cu").write_text("""#include <cstdio>
+        #include <unistd.h>
+        int main() { if (!fork()) printf("%d", getpid()), fflush(stdout); pause(); }""")
+    ended, verdict = run("slow.cu", "--timeout", "1.5")
+    assert (ended.returncode, verdict["passed"]) == (124, False)
+    assert verdict["fault"] == {"kind": "timed out", "message": "timed out after 1.5 s"}
+    wait_until_gone(int(ended.stdout))
+
+
+def test_a_verdict_is_written_when_nothing_could_start(folder):
+    ended, verdict = run("absent.cu")
+    assert (ended.returncode, verdict["passed"], verdict["device"]) == (1, False, None)
+    assert "absent.cu: No such file" in verdict["fault"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--timeout=0", "not a number of seconds"),
+        ("--timeout=nan", "not a number of seconds"),
+        ("--json=mine.cu", "must be a JSON file"),
+        ("--json=absent/out.json", "a folder that exists"),
+        ("--nvcc-flags='-G", "No closing quotation"),
+    ],
+)
+def test_a_bad_option_is_named(folder, option, message):
+    (folder / "mine.cu").write_text("int main() {}")
+    ended = litcuda("run", "mine.cu", option)
+    assert (ended.returncode, message in ended.stderr) == (2, True)
+    assert (folder / "mine.cu").read_text() == "int main() {}"
