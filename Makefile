@@ -6,7 +6,12 @@ BUILD_FLAGS ?=
 # Lessons for `make record`; all that are missing or stale by default.
 LESSONS ?=
 
-CPP_FILES = $(shell find examples snippets tools/cpu_device tests -path tests/cases -prune -o \
+# CMake reads these when it makes a tree. `make test` installs ccache, so they are looked up late.
+export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
+export CMAKE_CUDA_COMPILER_LAUNCHER = $(CMAKE_CXX_COMPILER_LAUNCHER)
+
+PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 8
+CPP_FILES = $(shell find examples snippets tools tests \( -path tests/cases -o -name template \) -prune -o \
               \( -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.hpp' \) -print)
 
 .PHONY: site setup test test-all lint test-cpp test-python record benchmark clean
@@ -29,7 +34,7 @@ test: lint test-cpp test-python
 test-all: test
 	conf/setup-sweep.sh
 	.venv/actionlint/bin/actionlint
-	MPICH_HOME="$(CURDIR)/.venv/mpich" $(BIN)/pytest -m sweep
+	MPICH_HOME="$(CURDIR)/.venv/mpich" $(PYTEST) --dist worksteal -m sweep
 
 build/tests/build.ninja: .venv/test.ready
 	$(BIN)/cmake -GNinja -S tests -B build/tests -DCMAKE_CUDA_COMPILER="$$($(BIN)/litcuda step nvcc)"
@@ -48,7 +53,7 @@ test-cpp: build/tests/build.ninja
 	$(BIN)/ctest --test-dir build/tests --output-on-failure
 
 test-python: .venv/test.ready site
-	$(BIN)/pytest -m "not sweep"
+	$(PYTEST) --dist loadfile -m "not sweep"
 
 # Needs no set-up, so that it works on an offline GPU host.
 record:
@@ -56,6 +61,8 @@ record:
 
 benchmark: .venv/site.ready
 	$(BIN)/litcuda run --device cpu benchmarks/tiled_matmul.cu
+	$(BIN)/python benchmarks/plan_speed.py
+	$(BIN)/python benchmarks/page_speed.py
 	$(BIN)/python benchmarks/build_speed.py
 
 clean:
