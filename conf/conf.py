@@ -9,6 +9,7 @@ extensions = ["litcuda.sphinx", "breathe"]
 
 myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
 myst_heading_anchors = 3
+smartquotes = False  # as in the lessons
 highlight_language = "cuda"
 html_math_renderer = "mathml"
 

@@ -94,6 +94,8 @@ int main(int argc, char** argv) {
 // "no kernel image is available for execution on the device"
 // : The program was compiled for another card. [Change `-arch`](../basics/first_kernel.cu).
 //
+// If a program never asks, `litcuda run` does: it fails, and names the kernel and the shape.
+//
 // Here the cure is to put the blocks first:
 //
 // ```{output}
