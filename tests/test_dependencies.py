@@ -173,6 +173,10 @@ def routes(project, monkeypatch):
 
 
 def test_a_header_counts_however_it_was_found(routes):
+    assert "#define HIDDEN_HEADER 1" in (routes.project.site / "examples/routes.cu").read_text()
+    page = routes.project.page("routes")
+    assert "folder_header.h" in page.select_one(".litcuda-download").parent.text
+    assert "-lfolder_link" in page.select_one(".litcuda-command").text
     for route, name in {
         "folder_header": "include/folder_header.h",
         "system_header": "system/system_header.h",

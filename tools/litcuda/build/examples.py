@@ -72,7 +72,7 @@ class Examples:
         self.contents.forget(self._is_generated)
         receipts = Receipts(self.tree.work, self.plan.project.nvcc)
         self.keys = Keys(self.graph, receipts, self.contents)
-        self._missed = Missed(self.plan.project, self.keys)
+        self.missed = Missed(self.plan.project, self.keys)
 
     def _is_generated(self, path: str) -> bool:
         """Some are written anew by every run of Ninja."""
@@ -128,7 +128,7 @@ class Examples:
 
     def job(self, planned: Planned) -> Job:
         """With all that the compiler has told of it so far."""
-        job = replace(planned.job, fingerprint=self._missed.fingerprint(planned))
+        job = replace(planned.job, fingerprint=self.missed.fingerprint(planned))
         if job.run.fails_to_compile and planned.is_compiled:
             step = self.keys.compile_step(planned)
             enter = f"cd {shlex.quote(str(self.tree.folder))}"
@@ -139,7 +139,7 @@ class Examples:
     def fingerprint_after_run(self, planned: Planned) -> str:
         """Of the code that ran. A compile that must fail has only now told what it read."""
         self._look()
-        fingerprint = self._missed.fingerprint(planned)
+        fingerprint = self.missed.fingerprint(planned)
         self.require_unchanged([planned])
         return fingerprint
 

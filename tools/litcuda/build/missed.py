@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ from litcuda.source.fingerprint import extended
 from litcuda.source.includes import Scanner, lines_of, once_a_version
 
 DEFINE, FORCE_INCLUDE = ("-D", "--define-macro"), ("-include", "--pre-include")
+LIBRARY = re.compile(r"/lib([^/]+?)\.(?:a|so[.\d]*)$")
 
 
 class Missed:
@@ -24,6 +26,7 @@ class Missed:
         self._real = functools.cache(os.path.realpath)
         self._scanner = functools.cache(lambda folders: Scanner(list(map(Path, folders))))
         self._own = functools.cache(self._own_files)
+        self._folders = functools.cache(self._own_folders)
         installed = [sys.prefix, str(library_folder(project.nvcc).parent), project.work]
         self._not_ours = (
             f"{project.root}/.",  # such as a virtual environment
@@ -38,7 +41,7 @@ class Missed:
         compiles = [step for step in steps if step.compiles]
         scanned = set(map(self._real, planned.scanned))
         files = {file for step in compiles for file in self._own(step)} - scanned
-        folders = dict.fromkeys(folder for step in compiles for folder in self._folders(step))
+        folders = dict.fromkeys(self.folders(planned))
         # Which headers the compiler reads depends on the card, so every branch counts here too.
         if files or folders.keys() - set(self.project.folders):
             scanner = self._scanner(tuple(dict.fromkeys([*self.project.folders, *folders])))
@@ -49,6 +52,17 @@ class Missed:
         folder_names = self.project.machine_folders
         return extended(job.fingerprint, map(Path, files), definitions, folder_names)
 
+    def folders(self, planned: Planned) -> list[str]:
+        """The project's own, among those that are searched for headers."""
+        steps = self.keys.graph.steps_for(planned.program)
+        return [folder for step in steps if step.compiles for folder in self._folders(step)]
+
+    def libraries(self, planned: Planned) -> list[str]:
+        """The project's own that the program is linked with, as `-l` names them."""
+        link = self.keys.graph.maker(planned.job.command[0]) if planned.program else None
+        ours = (path for path in (link.inputs if link else []) if self._is_ours(path))
+        return [found[1] for path in ours if (found := LIBRARY.search(path))]
+
     def _is_ours(self, path: str, homes: Iterable[str] = ()) -> bool:
         """By how the path is spelled, so that `../include` and a linked folder belong too."""
         inside = tuple(f"{home}/" for home in [*self.project.machine_folders, *homes])
@@ -56,7 +70,7 @@ class Missed:
             f"{os.path.normpath(path)}/".startswith(self._not_ours)
         )
 
-    def _folders(self, step: Step) -> list[str]:
+    def _own_folders(self, step: Step) -> list[str]:
         folders = usage.include_folders(self._words(step), self.keys.graph.folder)
         return [self._real(one) for one in folders if self._is_ours(one, _homes(step))]
 
@@ -95,7 +109,8 @@ def _homes(step: Step) -> list[str]:
 
 
 def _is_cmakes(macro: str) -> bool:
-    return macro == "NDEBUG" or macro.endswith("_EXPORTS")
+    """For the build type, a shared library, or the MPI that litcuda asks it for."""
+    return macro == "NDEBUG" or macro.endswith(("_EXPORTS", "_SKIP_MPICXX"))
 
 
 @once_a_version

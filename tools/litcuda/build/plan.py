@@ -36,7 +36,6 @@ class Project:
     nvcc: str
     folders: list[str]
     library_sources: list[str]
-    library_files: list[str]
     library_definitions: list[str]
     exclude: list[str]
     require_checks: bool

@@ -74,8 +74,9 @@ class Tool:
             return nvcc.retargeted(words, target, replace=not self.watch)
         if "-c" in words:
             return list(words)
-        linked = nvcc.relinked(words, self.nvcc, [self.watch] if self.watch else [])
-        return [*linked, "-Xlinker", f"--dependency-file={depfile}"]
+        if self.watch or any("cudart" in word for word in usage.spelled_out(words, Path.cwd())):
+            words = nvcc.relinked(words, self.nvcc, [self.watch] if self.watch else [])
+        return [*words, "-Xlinker", f"--dependency-file={depfile}"]
 
 
 def _value_of(option: str, words: Sequence[str]) -> str:

@@ -85,11 +85,12 @@ def _manifest(examples: Examples) -> Manifest:
     shown = [
         path for job in jobs for path in (job.stamp, job.result, job.record(Path(project.records)))
     ]
+    folders = (folder for planned in plan.jobs for folder in examples.missed.folders(planned))
     return Manifest(
         project.examples,
         project.records,
-        project.folders,
-        project.library_files,
+        list(dict.fromkeys([*project.folders, *folders])),
+        list(dict.fromkeys(name for one in plan.jobs for name in examples.missed.libraries(one))),
         plan.lessons,
         {str(planned.job.stamp): planned.program for planned in plan.jobs},
         {path: examples.contents[path] for path in [*plan.files, *map(str, shown)]},

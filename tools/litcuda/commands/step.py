@@ -107,7 +107,7 @@ def _plan(words: Sequence[str]) -> None:
         ("nvcc launcher", str),
         ("strict allow-unverified recording require-checks", _is_on),
         ("folders library-sources", _paths),
-        ("library-files library-definitions exclude", _items),
+        ("library-definitions exclude", _items),
     ]:
         for name in names.split():
             parser.add_argument(f"--{name}", type=kind, default="")  # type: ignore[arg-type]

@@ -54,7 +54,7 @@ function(litcuda_add_examples directory)
             "--strict=$CACHE{LITCUDA_STRICT}" "--allow-unverified=$CACHE{LITCUDA_ALLOW_UNVERIFIED}"
             "--recording=${LITCUDA_RECORDING}" "--require-checks=${arg_REQUIRE_CHECKS}"
             "--folders=${arg_INCLUDE_DIRECTORIES};${library_folders}"
-            "--library-sources=${library_sources}" "--library-files=${library_files}"
+            "--library-sources=${library_sources}"
             "--library-definitions=${library_definitions}" "--exclude=${arg_EXCLUDE}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     RESULT_VARIABLE status ERROR_VARIABLE said)
