@@ -1,0 +1,4 @@
+#pragma once
+__device__ int scaled(int x);
+const char* name();
+const char* version();
