@@ -13,8 +13,9 @@ export CMAKE_CUDA_COMPILER_LAUNCHER = $(CMAKE_CXX_COMPILER_LAUNCHER)
 PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 8
 CPP_FILES = $(shell find examples snippets tools tests \( -path tests/cases -o -name template \) -prune -o \
               \( -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.hpp' \) -print)
+RUST_FILES = $(wildcard examples/*/*.rs)
 
-.PHONY: site setup test test-all lint test-cpp test-python record benchmark clean
+.PHONY: site setup test test-all lint lint-rust test-cpp test-python record benchmark clean
 
 site: .venv/site.ready
 	$(BIN)/litcuda build $(BUILD_FLAGS)
@@ -29,6 +30,10 @@ setup: .venv/site.ready
 	conf/setup.sh test
 	touch $@
 
+.venv/rust.ready: conf/setup-rust.sh | .venv/test.ready
+	conf/setup-rust.sh
+	touch $@
+
 test: lint test-cpp test-python
 
 test-all: test
@@ -39,7 +44,13 @@ test-all: test
 build/tests/build.ninja: .venv/test.ready
 	$(BIN)/cmake -GNinja -S tests -B build/tests -DCMAKE_CUDA_COMPILER="$$($(BIN)/litcuda step nvcc)"
 
-lint: build/tests/build.ninja
+lint-rust: .venv/rust.ready
+	set -e; for file in $(RUST_FILES); do \
+	  $(BIN)/litcuda step cargo $$file build/lint/$$file fmt --check; \
+	  $(BIN)/litcuda step cargo $$file build/lint/$$file clippy --quiet -- -D warnings; \
+	done
+
+lint: build/tests/build.ninja lint-rust
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -52,7 +63,9 @@ test-cpp: build/tests/build.ninja
 	$(BIN)/cmake --build build/tests
 	$(BIN)/ctest --test-dir build/tests --output-on-failure
 
-test-python: .venv/test.ready site
+# The site is built after Rust is installed, so that it runs the Rust companions.
+test-python: .venv/test.ready .venv/rust.ready
+	$(MAKE) site
 	$(PYTEST) --dist loadfile -m "not sweep"
 
 # Needs no set-up, so that it works on an offline GPU host.

@@ -22,4 +22,5 @@ jobs:
           path: build/ccache
           key: ccache-${{ runner.os }}-${{ github.sha }}
           restore-keys: ccache-${{ runner.os }}-
-      - run: make test
+      # The runner's own conda supplies Rust.
+      - run: PATH="$PATH:$CONDA/bin" make test

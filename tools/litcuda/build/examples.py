@@ -15,10 +15,11 @@ from litcuda.build.cmake_tree import BuildTree
 from litcuda.build.graph import Graph, Step
 from litcuda.build.keys import Keys
 from litcuda.build.missed import Missed
-from litcuda.build.plan import Planned
+from litcuda.build.plan import Planned, cargo_tree
 from litcuda.build.receipts import Receipts
 from litcuda.machine import cpu_device, device_watch
-from litcuda.machine.toolkit import describe
+from litcuda.machine.toolkit import Toolkit, describe
+from litcuda.run.cargo_tree import CargoError
 from litcuda.run.job import Job
 
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Examples:
     def __init__(self, tree: BuildTree) -> None:
         self.tree = tree
         self.contents = Contents(tree.work / "contents.json")
+        self._cargo_errors: dict[str, list[str] | None] = {}
         self._configure()
         steps = self._steps(self.plan.jobs)
         generators = [step for step in steps if step.generates]
@@ -97,6 +99,7 @@ class Examples:
 
     def due(self) -> list[Planned]:
         """The jobs whose last result is not for what they would use now. It is deleted."""
+        self._build_rust(self.plan.jobs)
         due = [planned for planned in self.plan.jobs if not self._is_sealed(planned)]
         for job in (planned.job for planned in due):
             for path in (job.seal, job.result, job.failure, job.loaded):
@@ -112,6 +115,7 @@ class Examples:
 
     def compile(self, jobs: Sequence[Planned]) -> None:
         """A compile that must fail is left to its run."""
+        self._build_rust(jobs)
         jobs = [one for one in jobs if one.is_compiled and not one.job.run.fails_to_compile]
         if not jobs:
             return
@@ -121,7 +125,21 @@ class Examples:
             raise LitCudaError("Ninja stopped before it had built the examples")
         self._look()
 
+    def _build_rust(self, jobs: Iterable[Planned]) -> None:
+        """Once a pass. Only Cargo knows all its settings, so it is asked every time."""
+        for job in (planned.job for planned in jobs if planned.uses_cargo):
+            if job.folder not in self._cargo_errors:
+                toolkit = Toolkit(self.plan.project.nvcc, job.toolkit)
+                tree = cargo_tree(self.tree.work, job.lesson, Path(job.source), toolkit)
+                self._cargo_errors[job.folder] = None
+                try:
+                    tree.build(device_watch.build(self.tree.work))
+                except CargoError as error:
+                    self._cargo_errors[job.folder] = error.lines
+
     def compile_errors(self, planned: Planned) -> list[str] | None:
+        if planned.job.run.is_rust:
+            return self._cargo_errors.get(planned.job.folder)
         steps = self.keys.steps(planned) if planned.is_compiled and self.tree.errors else []
         failed = [lines for s in steps if (lines := self.tree.errors_of(s.outputs[0])) is not None]
         return [line for lines in failed for line in lines] if failed else None

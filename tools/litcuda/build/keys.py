@@ -53,7 +53,10 @@ class Keys:
         if job.where != "record" and not job.loaded.exists():
             return None
         loaded = json.loads(job.loaded.read_bytes()) if job.where != "record" else []
-        keys.append(self._key([asdict(job), run_environment()], [*loaded, *planned.other_files]))
+        # Cargo has just brought a Rust companion up to date, so its program stands for the rest.
+        built = job.command if planned.uses_cargo else []
+        read = [*loaded, *planned.other_files, *built]
+        keys.append(self._key([asdict(job), run_environment()], read))
         if len(known := [key for key in keys if key]) < len(keys):
             return None
         files = frozenset(planned.scanned).union(*(key.files for key in known))

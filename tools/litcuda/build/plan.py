@@ -17,8 +17,10 @@ from litcuda.build.tool import Tool
 from litcuda.machine import cpu_device, device_watch, nvcc
 from litcuda.machine.gpu import Gpu
 from litcuda.machine.toolkit import CPU_CAPABILITY, Toolkit
+from litcuda.run.cargo_tree import CargoTree
 from litcuda.run.job import Job
 from litcuda.run.placement import Placement, place
+from litcuda.source.cargo_project import project_files
 from litcuda.source.fingerprint import fingerprint
 from litcuda.source.includes import Scanner, Sources
 from litcuda.source.lesson import Lesson, read_lesson
@@ -63,6 +65,9 @@ class Planned:
     is_compiled: bool
     """Whether this machine can compile it."""
     scanned: list[str]
+    cargo_files: list[str]
+    uses_cargo: bool
+    """Whether it is a Rust companion that this machine can build."""
 
     @property
     def run_target(self) -> str:
@@ -70,8 +75,10 @@ class Planned:
 
     @property
     def other_files(self) -> list[str]:
-        """What the job reads that no compiler does."""
+        """What the job reads that nvcc does not."""
         inputs = [str(Path(self.job.source).parent / name) for name in self.job.run.inputs]
+        if self.job.run.is_rust:
+            return [*inputs, *self.cargo_files]
         return [*inputs, *([self.job.source] if self.job.run.is_companion else [])]
 
 
@@ -155,6 +162,15 @@ class Planner:
         source = lesson.source_of(run)
         placed = place(run, source, machine.gpu, machine.toolkit, project.recording)
         program = "" if run.is_companion else self._add_program(lesson, run, sources, placed)
+        command = [f"{self.work}/programs/{program}"] if program else [sys.executable, str(source)]
+        if run.is_rust:
+            tree = cargo_tree(self.work, lesson.name, source, machine.toolkit)
+            tree.copy_sources()
+            command = [str(tree.program)]
+            if obstacle := tree.cargo.obstacle():
+                placed = Placement("record", "", obstacle)
+            elif tree.cargo.needs_gpu and not machine.gpu:
+                placed = Placement("record", placed.architecture, "a real GPU")
         job = Job(
             lesson=lesson.name,
             run=run,
@@ -164,9 +180,7 @@ class Planner:
             fingerprint=fingerprint(lesson, run, sources, project.portable_definitions),
             where=placed.where,
             obstacle=placed.obstacle,
-            command=[f"{self.work}/programs/{program}"]
-            if program
-            else [sys.executable, str(source)],
+            command=command,
             launcher=machine.launcher,
             gpu=machine.gpu,
             toolkit=machine.toolkit.version,
@@ -174,7 +188,10 @@ class Planner:
             require_checks=project.require_checks,
         )
         is_compiled = bool(program and placed.architecture)
-        return Planned(job, program, is_compiled, list(map(str, sources.files)))
+        cargo_files = list(map(str, project_files(source).values())) if run.is_rust else []
+        uses_cargo = bool(run.is_rust and placed.architecture)
+        scanned = list(map(str, sources.files))
+        return Planned(job, program, is_compiled, scanned, cargo_files, uses_cargo)
 
     def _add_program(self, lesson: Lesson, run: Run, sources: Sources, placed: Placement) -> str:
         """One that cannot be compiled here gets a target too: its command counts in its record."""
@@ -198,6 +215,10 @@ class Planner:
             "program", target, lesson.path, shlex.join(tool.prefix), before, flags, *libraries
         )
         return target
+
+
+def cargo_tree(work: Path, lesson: str, source: Path, toolkit: Toolkit) -> CargoTree:
+    return CargoTree(source, work / "cargo" / f"{lesson}.cargo", toolkit)
 
 
 def _cuda_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -29,6 +29,10 @@ def check_examples(examples: Examples) -> list[str]:
         counts["failed" if failure else _outcome(job, job.folder in was_due)] += 1
         if problem := failure or _record_problem(job, plan.project):
             failures[problem] = None
+        elif job.run.is_rust and job.where == "record":
+            print(
+                f"litcuda: {job.title}: not run, because it needs {job.obstacle}", file=sys.stderr
+            )
     summary = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
     print(f"litcuda: runs: {summary or 'none'}", file=sys.stderr)
     if not failures:

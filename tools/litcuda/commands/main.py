@@ -14,6 +14,7 @@ from litcuda.base.errors import LitCudaError
 from litcuda.build.cmake_tree import CMAKE_DIR
 from litcuda.commands.build import build_site
 from litcuda.commands.init import init_project
+from litcuda.commands.pack import pack_companions
 from litcuda.commands.record import record
 from litcuda.commands.run import Outcome, choose_run, run_files
 from litcuda.commands.step import run_step
@@ -53,7 +54,16 @@ def _dispatch(words: list[str]) -> int:
 
             serve(given.dir, given.port, lambda: _build(given))
         case "record":
-            record(given.project, given.lessons, given.launcher, given.force, given.variables)
+            record(
+                given.project,
+                given.lessons,
+                given.launcher,
+                given.force,
+                given.variables,
+                given.packed,
+            )
+        case "pack":
+            pack_companions(given.files, given.into)
         case "cmake-dir":
             print(CMAKE_DIR)
         case "run":
@@ -193,5 +203,11 @@ def _parser() -> argparse.ArgumentParser:
     store.add_argument("lessons", nargs="*", metavar="LESSON", help="names or files; default: all")
     store.add_argument("--project", type=Path, default=Path(), metavar="DIR")
     store.add_argument("--force", action="store_true", help="also replace fresh records")
+    store.add_argument(
+        "--packed", type=Path, metavar="DIR", help="what `pack` built, for a machine without Rust"
+    )
+    pack = add("pack", help="build Rust companions, to record them on a machine without Rust")
+    pack.add_argument("files", nargs="+", type=Path, metavar="FILE", help="companions or lessons")
+    pack.add_argument("--into", required=True, type=Path, metavar="DIR")
     add("cmake-dir", help="print the folder for CMake's LitCuda_DIR")
     return parser

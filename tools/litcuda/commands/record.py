@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ from litcuda.build.cmake_tree import BuildTree
 from litcuda.build.examples import Examples, SavedMeanwhileError, until_settled
 from litcuda.build.plan import Plan, Planned
 from litcuda.machine.gpu import find_gpu
+from litcuda.machine.nvcc import library_folder
 from litcuda.machine.toolkit import find_toolkit
+from litcuda.machine.usage import loaded_files
 from litcuda.results.stored_result import DamagedRecordError, load_record, save_result
 from litcuda.run.job import Job
 from litcuda.run.judge import failure, run_job
-from litcuda.run.launch import launch
+from litcuda.run.launch import launch, notes_of
+from litcuda.run.packed_program import unpack
 
 MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
 FINDINGS = re.compile(r"SUMMARY: (\d+) (?:errors?$|hazard)", re.MULTILINE)
@@ -30,15 +34,20 @@ def record(
     launcher: str = "",
     force: bool = False,
     variables: Sequence[str] = (),
+    packed: Path | None = None,
 ) -> None:
     toolkit = find_toolkit(find_gpu("gpu", launcher))
     settings = {"LITCUDA_DEVICE": "gpu", "LITCUDA_LAUNCHER": launcher, "LITCUDA_RECORDING": True}
     tree = BuildTree.of_project(project, "record", toolkit, settings, variables)
-    if failures := until_settled(tree, lambda examples: _record_all(examples, names, force)):
+    if failures := until_settled(
+        tree, lambda examples: _record_all(examples, names, force, packed)
+    ):
         raise LitCudaError("\n\n".join(["recording failed", *failures]))
 
 
-def _record_all(examples: Examples, names: Sequence[str], force: bool) -> list[str]:
+def _record_all(
+    examples: Examples, names: Sequence[str], force: bool, packed: Path | None
+) -> list[str]:
     """Returns the failures."""
     plan, records = examples.plan, Path(examples.plan.project.records)
     lessons = _chosen(plan, names)
@@ -49,7 +58,7 @@ def _record_all(examples: Examples, names: Sequence[str], force: bool) -> list[s
     failures = list(plan.problems)
     for planned in chosen:
         try:
-            outcome = _record(planned, examples, records)
+            outcome = _record(planned, examples, records, packed)
         except SavedMeanwhileError:
             raise
         except LitCudaError as error:
@@ -78,8 +87,10 @@ def _is_fresh(job: Job, records: Path) -> bool:
         return False
 
 
-def _record(planned: Planned, examples: Examples, records: Path) -> str:
+def _record(planned: Planned, examples: Examples, records: Path, packed: Path | None) -> str:
     job = examples.job(planned)
+    if packed and job.run.is_rust and job.where != "gpu":
+        job = _from_packed(job, packed, examples.plan.project.nvcc)
     if job.where != "gpu":
         return f"not recorded, because it needs {job.obstacle}"
     if (errors := examples.compile_errors(planned)) is not None:
@@ -98,9 +109,25 @@ def _record(planned: Planned, examples: Examples, records: Path) -> str:
     return "recorded" + (f", vs_peer {ratio:.3f}" if ratio else "")
 
 
+def _from_packed(job: Job, packed: Path, nvcc: str) -> Job:
+    program = Path(job.folder) / "packed" / Path(job.source).stem
+    try:
+        unpack(packed, job.fingerprint, program)
+    except LitCudaError as error:
+        raise LitCudaError(f"{job.source}: {error}") from None
+    libraries = str(library_folder(nvcc))
+    return replace(job, where="gpu", obstacle="", command=[str(program)], library_path=libraries)
+
+
+def _uses_cuda(job: Job) -> bool:
+    """A Rust companion need not. compute-sanitizer would take that for a failure."""
+    loaded = loaded_files(notes_of(Path(job.folder) / "work"))
+    return not job.run.is_rust or any(Path(path).name.startswith("libcuda") for path in loaded)
+
+
 def _sanitize(job: Job) -> dict[str, Any]:
     program = shutil.which("compute-sanitizer")
-    if not program or job.run.fails_to_compile:
+    if not program or job.run.fails_to_compile or not _uses_cuda(job):
         return {}
     tool = job.run.sanitizer if job.run.fails else "memcheck"
     folder = Path(job.folder) / "sanitized"

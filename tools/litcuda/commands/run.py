@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from litcuda.base.errors import LitCudaError
-from litcuda.base.files import cache_folder
+from litcuda.base.files import cache_folder, locked
 from litcuda.base.processes import Exit, call_within
 from litcuda.machine import cpu_device, device_watch, nvcc
 from litcuda.machine.device_watch import FAULT_STATUS, Fault
@@ -18,8 +19,10 @@ from litcuda.machine.toolkit import Toolkit, find_program, find_toolkit
 from litcuda.machine.usage import include_folders
 from litcuda.results.traffic import read_profile, traffic_table
 from litcuda.run.cached_program import compile_into
+from litcuda.run.cargo_tree import CargoError, CargoTree
 from litcuda.run.launch import mpi_start
 from litcuda.run.placement import Placement, place
+from litcuda.source.cargo_project import manifest_of
 from litcuda.source.includes import scan
 from litcuda.source.lesson import read_runs
 from litcuda.source.run_settings import Run
@@ -45,6 +48,8 @@ def choose_run(files: Sequence[Path], name: str) -> Run:
     if missing := [path for path in files if not path.is_file()]:
         raise LitCudaError(f"{missing[0]}: No such file")
     runs = read_runs(files[0]) if files[0].suffix not in (".o", ".a", ".so") else {"main": Run()}
+    if name == "rust" and name not in runs and (source := files[0].with_suffix(".rs")).is_file():
+        raise LitCudaError(f"{source} is no companion until it has {manifest_of(source)}")
     if name not in runs:
         raise LitCudaError(f"{files[0]} has no run `{name}`; it has {', '.join(runs)}")
     return runs[name]
@@ -66,7 +71,10 @@ def run_files(
     with tempfile.TemporaryDirectory(prefix="litcuda-", dir=parent) as scratch:
         (notes := Path(scratch) / ".notes").mkdir()
         program: list[str | Path] = [Path(scratch) / files[0].stem]
-        if run.is_companion:
+        if run.is_rust:
+            if fault := _build_rust(files[0].with_suffix(".rs"), toolkit, gpu, Path(program[0])):
+                return Outcome(1, fault)
+        elif run.is_companion:
             program = [sys.executable, files[0].with_suffix(".py")]
         elif not compile_into(
             Path(program[0]), compile_command(files, run, folders, toolkit, placed)
@@ -85,6 +93,20 @@ def run_files(
         return replace(_outcome(ended, device_watch.fault_in(notes)), device=placed.where)
 
 
+def _build_rust(source: Path, toolkit: Toolkit, gpu: Gpu | None, program: Path) -> Fault | None:
+    tree = CargoTree.in_cache(source, toolkit)
+    with locked(tree.folder):
+        tree.prepare()
+        if tree.cargo.needs_gpu and not gpu:
+            raise LitCudaError(f"{source} cannot run here: it needs a real GPU")
+        try:
+            tree.build(device_watch.build(cache_folder()))
+        except CargoError as error:
+            return Fault("does not compile", str(error))
+        shutil.copy(tree.program, program)
+    return None
+
+
 def _outcome(ended: Exit, fault: Fault | None) -> Outcome:
     if ended.overrun:
         return Outcome(TIMEOUT_STATUS, Fault("timed out", ended.overrun))
@@ -94,7 +116,7 @@ def _outcome(ended: Exit, fault: Fault | None) -> Outcome:
 
 
 def _placed(path: Path, run: Run, gpu: Gpu | None, toolkit: Toolkit) -> Placement:
-    source = path.with_suffix(".py") if run.is_companion else path
+    source = path.with_suffix(run.suffix) if run.is_companion else path
     placed = place(run, source, gpu, toolkit, recording=False)
     if placed.obstacle:
         raise LitCudaError(f"{source} cannot run here: it needs {placed.obstacle}")

@@ -10,14 +10,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 from litcuda.base.errors import LitCudaError
+from litcuda.base.processes import call
 from litcuda.build.cmake_tree import DRIVEN, BuildTree
 from litcuda.build.examples import Examples, until_settled
 from litcuda.build.plan import Machine, Planner, Project
 from litcuda.build.publish import publish
 from litcuda.build.verdict import check_examples, compile_failure
 from litcuda.machine import cpu_device
+from litcuda.machine.cargo import find_rust_program
 from litcuda.machine.gpu import ask_driver, find_gpu
 from litcuda.machine.toolkit import NoToolkitError, describe, find_toolkit
+from litcuda.run.cargo_tree import CargoTree
 from litcuda.run.job import Job
 from litcuda.run.judge import check, run_job
 from litcuda.source.run_settings import Run
@@ -38,6 +41,8 @@ def run_step(words: Sequence[str]) -> None:
             os.execve(
                 command[0], command, os.environ | cpu_device.environment(libraries, Run(), Path())
             )
+        case ["cargo", source, folder, *command]:
+            _cargo(Path(source), Path(folder), command)
         case ["plan", *options]:
             _plan(options)
         case ["examples", folder]:
@@ -78,6 +83,15 @@ def _test(examples: Examples, title: str) -> None:
         raise LitCudaError(failure)
     job = examples.job(named[0])
     print(run_job(job, Path(job.folder) / "ctest").output)
+
+
+def _cargo(source: Path, folder: Path, words: Sequence[str]) -> None:
+    """Runs a Cargo command, such as a linter, on a copy of a companion's project."""
+    tree = CargoTree(source, folder.absolute(), find_toolkit(find_gpu("auto")))
+    tree.prepare()
+    environment = os.environ | tree.cargo.environment | {"CARGO_TARGET_DIR": str(tree.target)}
+    if call([find_rust_program("cargo") or "cargo", *words], cwd=tree.project, env=environment):
+        raise LitCudaError(f"{source}: `cargo {shlex.join(words)}` failed")
 
 
 def _needs_wheels() -> bool:

@@ -31,6 +31,8 @@ class Job:
     toolkit: str
     cpu_device: str
     require_checks: bool
+    library_path: str = ""
+    """Where a program that was built on another machine finds this one's CUDA libraries."""
 
     @property
     def title(self) -> str:

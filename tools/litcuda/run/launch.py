@@ -53,6 +53,9 @@ def launch(job: Job, folder: Path, quick: bool, wrapper: Sequence[str] = ()) -> 
     mpi, environment = mpi_start(job.run.ranks)
     environment["LITCUDA_OUTPUT"] = str(folder)
     environment |= device_watch.environment(notes) | loader_log(notes)
+    if job.library_path:
+        search = filter(None, [os.environ.get("LD_LIBRARY_PATH"), job.library_path])
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(search)
     if job.where == "cpu":
         environment |= cpu_device.environment(Path(job.cpu_device), job.run, notes / "profile")
     command = [*mpi, *wrapper, *job.command, *job.run.args, *(["--quick"] if quick else [])]

@@ -33,7 +33,7 @@ def place(run: Run, source: Path, gpu: Gpu | None, toolkit: Toolkit, recording: 
     exact = needed.endswith("a")
     fits = f"{have}a" == needed if exact else have >= int(needed)
     architecture = str(have) if fits and not exact else needed
-    modules = _imports(source) if run.is_companion else []
+    modules = _imports(source) if run.suffix == ".py" else []
 
     if (release := int(run.need("cuda_") or 0)) > toolkit.release[0]:
         return Placement("record", "", f"CUDA {release}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from litcuda.base.contents import digest, digest_of
 from litcuda.base.files import read_source
+from litcuda.source.cargo_project import portable_bytes, project_files
 from litcuda.source.includes import Sources, once_a_version, readable_lines
 from litcuda.source.lesson import Lesson
 from litcuda.source.lexer import directive
@@ -17,11 +18,13 @@ from litcuda.source.run_settings import Run
 
 def fingerprint(lesson: Lesson, run: Run, sources: Sources, definitions: Sequence[str] = ()) -> str:
     """Of what the scan found. `definitions` are the macros of the linked libraries."""
-    code = (
-        json.dumps(read_source(lesson.companion))
-        if run.is_companion
-        else f"[{', '.join(map(_code_of, sources.files))}]"
-    )
+    if run.is_rust:
+        files = project_files(lesson.source_of(run))
+        code = json.dumps({name: digest(portable_bytes(path)) for name, path in files.items()})
+    elif run.is_companion:
+        code = json.dumps(read_source(lesson.source_of(run)))
+    else:
+        code = f"[{', '.join(map(_code_of, sources.files))}]"
     inputs = {name: digest((lesson.path.parent / name).read_bytes()) for name in run.inputs}
     verdict_from = run.sanitizer if run.fails else None
     parts = [inputs, run.args, run.defines, run.flags, run.ranks, run.fails, verdict_from]

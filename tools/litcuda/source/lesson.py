@@ -10,6 +10,7 @@ import yaml
 
 from litcuda.base.errors import error_at
 from litcuda.base.files import read_source
+from litcuda.source import cargo_project
 from litcuda.source.blocks import Code, Prose, split_blocks
 from litcuda.source.run_settings import LESSON_KEYS, NOT_INHERITED, RUN_KEYS, Rule, Run, make_run
 
@@ -34,11 +35,11 @@ class Lesson:
         return self.name.rpartition("/")[0]
 
     @property
-    def companion(self) -> Path:
-        return self.path.with_suffix(".py")
+    def companions(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.is_companion]
 
     def source_of(self, run: Run) -> Path:
-        return self.companion if run.is_companion else self.path
+        return self.path.with_suffix(run.suffix) if run.is_companion else self.path
 
 
 def read_lesson(path: Path, name: str) -> Lesson:
@@ -121,6 +122,10 @@ def _runs(keys: dict[str, Any], path: Path, line: int) -> dict[str, Run]:
     runs += [make_run(name, inherited | own) for name, own in keys.get("runs", {}).items()]
     if path.with_suffix(".py").is_file():
         runs.append(Run("python", needs=["gpu"], timeout=runs[0].timeout, inputs=runs[0].inputs))
+    if cargo_project.is_companion(path.with_suffix(".rs")):
+        if any(run.name == "rust" for run in runs):
+            raise error_at(path, line, f"the run `rust` is {path.stem}.rs; rename the one here")
+        runs.append(Run("rust", timeout=runs[0].timeout, inputs=runs[0].inputs, is_rust=True))
     for run in runs:
         if cause := _contradiction(run, path):
             raise error_at(path, line, f"run `{run.name}`: {cause}")

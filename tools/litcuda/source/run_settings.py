@@ -26,10 +26,17 @@ class Run:
     profile: bool = False
     fails: dict[str, str] = field(default_factory=dict)
     sanitizer: str = "memcheck"
+    is_rust: bool = False
+    """The name alone does not tell: front matter may give `rust` to a run of the C++."""
 
     @property
     def is_companion(self) -> bool:
-        return self.name == "python"
+        return self.name == "python" or self.is_rust
+
+    @property
+    def suffix(self) -> str:
+        """Of the file that it runs."""
+        return ".rs" if self.is_rust else ".py" if self.is_companion else ".cu"
 
     @property
     def fails_to_compile(self) -> bool:

@@ -1,5 +1,6 @@
 """Turns a lesson into a page: its prose, its code, how it was checked, and how to take it away."""
 
+import shlex
 from html import escape
 from urllib.parse import quote
 
@@ -12,11 +13,14 @@ from sphinx.environment import BuildEnvironment
 
 from litcuda.base.files import read_source
 from litcuda.base.text import printable
+from litcuda.export.cargo_archive import archive_name
 from litcuda.export.download import build_command, plain_listing, run_command
 from litcuda.export.inlining import read_header
 from litcuda.export.markdown import keep_cpp
 from litcuda.source.blocks import Code, Prose
+from litcuda.source.cargo_project import project_files
 from litcuda.source.lesson import Lesson
+from litcuda.source.run_settings import Run
 from litcuda.sphinx.directives.base import Directive, current_page, logger, placed
 from litcuda.sphinx.directives.charts import chart_svg
 from litcuda.sphinx.directives.figures import Chart, Picture, frames_of, image_node
@@ -54,8 +58,10 @@ class LessonParser(MystParser):
         page = current_page(env)
         for path in page.sources.files[1:]:  # the download holds their text
             env.note_dependency(str(path))
-        if "python" in page.evidence:
-            env.note_dependency(str(page.lesson.companion))
+        for run in page.lesson.companions:
+            source = page.lesson.source_of(run)
+            for path in project_files(source).values() if run.is_rust else [source]:
+                env.note_dependency(str(path))
         _render(as_markdown(page.lesson), document)
         for index, block in enumerate(page.lesson.blocks):
             if isinstance(block, Code) and block.text and ("code", index) not in placed(env):
@@ -105,25 +111,37 @@ class LessonCode(Directive):
         return [shown]
 
     def _tabs(self, code: nodes.Node) -> list[nodes.Node]:
-        if "python" not in current_page(self.env).evidence:
-            logger.warning("this lesson has no companion .py file", location=self.get_location())
+        if not (companions := current_page(self.env).lesson.companions):
+            cause = "this lesson has no companion .py file, nor a .rs file with its Cargo.toml"
+            logger.warning(cause, location=self.get_location())
             return [code]
-        source = "```{tab} CUDA C++\n:new-set:\n\n.\n```\n```{tab} Python\n.\n```"
-        tabs = self.parse_text_to_nodes(source)
-        for tab, content in zip(tabs, [[code], _companion(self.env)], strict=True):
+        others = "".join(f"```{{tab}} {run.name.title()}\n.\n```\n" for run in companions)
+        tabs = self.parse_text_to_nodes("```{tab} CUDA C++\n:new-set:\n\n.\n```\n" + others)
+        contents = [[code], *(_companion(self.env, run) for run in companions)]
+        for tab, content in zip(tabs, contents, strict=True):
             body = tab.children[-1]
             assert isinstance(body, nodes.Element)
             body[:] = content
         return tabs
 
 
-def _companion(env: BuildEnvironment) -> list[nodes.Node]:
+def _companion(env: BuildEnvironment, run: Run) -> list[nodes.Node]:
+    """A companion's run is named after its language."""
     page = current_page(env)
-    evidence = page.evidence["python"]
+    evidence = page.evidence[run.name]
     sections = Output.available(evidence)
-    placed(env).update({("companion",), *(("output", "python", name) for name in sections)})
-    code = listing(read_source(page.lesson.companion).strip(), "python", "litcuda-code")
-    return [code, *map(terminal, sections.values()), note(evidence.describe())]
+    placed(env).update({("companion",), *(("output", run.name, name) for name in sections)})
+    code = listing(read_source(page.lesson.source_of(run)).strip(), run.name, "litcuda-code")
+    parts = [code, *map(terminal, sections.values()), note(evidence.describe())]
+    return [*parts, *(_cargo_offer(page.lesson) if run.is_rust else [])]
+
+
+def _cargo_offer(lesson: Lesson) -> list[nodes.Node]:
+    folder = archive_name(lesson)
+    file = f"{folder}.zip"
+    link = f'<a href="{quote(file)}" download>{escape(file)}</a>'
+    commands = f"unzip {shlex.quote(file)}\ncd {shlex.quote(folder)}\ncargo run"
+    return [html(f"<p>{link} is this program as a Cargo project:</p>"), listing(commands, "shell")]
 
 
 def _offer(page: Page) -> str:
@@ -154,11 +172,11 @@ class LessonEnd(Directive):
             listing(commands, "shell", "litcuda-command"),
         ]
         parts += folded("The code without the prose", listing(plain_listing(lesson), "cuda"))
-        if "python" in page.evidence and ("companion",) not in placed(self.env):
-            parts += [nodes.rubric("", "In Python"), *_companion(self.env)]
+        for run in [] if ("companion",) in placed(self.env) else lesson.companions:
+            parts += [nodes.rubric("", f"In {run.name.title()}"), *_companion(self.env, run)]
         for name, evidence in page.evidence.items():
-            if name not in ("main", "python"):
-                run = evidence.job.run
+            run = evidence.job.run
+            if name != "main" and not run.is_companion:
                 command = f"{build_command(lesson, run, page.sources)}\n{run_command(lesson, run)}"
                 about = note(evidence.describe())
                 parts += folded(f"The run “{name}”", listing(command, "shell"), about)

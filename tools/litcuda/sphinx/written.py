@@ -7,6 +7,7 @@ from typing import Any
 from sphinx.application import Sphinx
 
 from litcuda.base.files import write_if_changed
+from litcuda.export.cargo_archive import archive_name, cargo_archive
 from litcuda.export.download import self_contained
 from litcuda.export.notebook import notebook
 from litcuda.sphinx.site import Page, site_of
@@ -17,6 +18,11 @@ def write_downloads(app: Sphinx, docname: str, *_: object) -> None:
     if page := site.pages.get(docname):
         code = self_contained(page.lesson, page.sources, site.folders)
         write_if_changed(Path(app.outdir, f"{docname}.cu"), code)
+        archive = Path(app.outdir, docname).with_name(f"{archive_name(page.lesson)}.zip")
+        if any(run.is_rust for run in page.lesson.companions):
+            write_if_changed(archive, cargo_archive(page.lesson))
+        else:
+            archive.unlink(missing_ok=True)
         if not page.sources.own_libraries:
             cells = notebook(page.lesson, page.sources, code)
             write_if_changed(Path(app.outdir, f"{docname}.ipynb"), cells)

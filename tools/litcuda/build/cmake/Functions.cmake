@@ -74,7 +74,7 @@ function(litcuda_add_examples directory)
                       USES_TERMINAL VERBATIM)
     # These decide which tests there are.
     set(lessons "")
-    _litcuda_files_under("${directory}" lessons *.cu *.py)
+    _litcuda_files_under("${directory}" lessons *.cu *.py *.rs Cargo.toml)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lessons})
   endif()
 endfunction()
