@@ -41,6 +41,14 @@ def now(folder: Path) -> int:
     return clock.stat().st_ctime_ns
 
 
+def next_tick(folder: Path) -> int:
+    """A time after every save so far, and before every save to come."""
+    earlier = now(folder)
+    while (later := now(folder)) == earlier:
+        time.sleep(0.002)
+    return later
+
+
 def saved_between(paths: Iterable[str], start: int, end: int) -> list[str]:
     return [path for path in paths if (mark := signature(path)) and start <= _time(mark) <= end]
 

@@ -7,12 +7,11 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from litcuda.base.contents import digest_of, now, saved_between
+from litcuda.base.contents import digest_of, next_tick, now, saved_between
 from litcuda.base.package import PACKAGE
 from litcuda.build.receipts import Receipt, Receipts
 from litcuda.machine import nvcc, usage
@@ -48,8 +47,7 @@ class Tool:
         named = [path for path in usage.named_files(spelled_out) if path != output]
         environment = os.environ | _for_ccache(receipts, earlier)
 
-        while saved_between(named, start := now(receipts.folder), start):
-            time.sleep(0.01)  # or a later save could bear the same time
+        start = next_tick(receipts.folder)
         status = subprocess.call(command, env=environment, close_fds=False)
         if status:
             Path(output).unlink(missing_ok=True)

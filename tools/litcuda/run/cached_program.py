@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from litcuda.base.contents import Contents, digest_of, now, saved_between
+from litcuda.base.contents import Contents, digest_of, next_tick, now, saved_between
 from litcuda.base.files import cache_folder, locked, write_if_changed
 from litcuda.base.processes import call
 from litcuda.machine import usage
@@ -56,7 +56,7 @@ class CachedProgram:
         with read.open("w") as listing:
             listed = {"SUNPRO_DEPENDENCIES": f"/proc/{os.getpid()}/fd/{listing.fileno()}"}
             command = [*self.command, *for_linker(f"--dependency-file={linked}")]
-            start = now(self.folder)
+            start = next_tick(self.folder)
             if call([*command, "-o", self.program], stdout=sys.stderr, env=os.environ | listed):
                 return False
         compiled = _lasting(usage.compiled_files(read))
