@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -203,3 +204,26 @@ def test_commands_use_the_cpu_device_for_an_old_card_unless_they_need_a_gpu(proj
         refused = litcuda(*command, *old_card)
         assert refused.returncode == 1
         assert "the card (sm_70) cannot be used" in refused.stderr
+
+
+def test_plain_cmake_passes_over_a_card_that_its_nvcc_does_not_know(project, toolkit):
+    project.lesson("a/one")
+    cmake, folder = toolkits.find_program("cmake"), project.folder / "plain"
+    settings = {
+        "CMAKE_CUDA_COMPILER": toolkit.nvcc,
+        "CMAKE_MAKE_PROGRAM": toolkits.find_program("ninja"),
+        "LitCuda_DIR": litcuda("cmake-dir").stdout.strip(),
+        "LITCUDA_PYTHON": sys.executable,
+        "LITCUDA_LAUNCHER": launcher_to(gpu(990)),
+    }
+    options = [f"-D{name}={value}" for name, value in settings.items()]
+    log = ""
+    for words in (
+        ["-GNinja", "-S", project.folder, "-B", folder, *options],
+        ["--build", folder, "--target", "docs"],
+    ):
+        ended = subprocess.run([cmake, *words], capture_output=True, text=True)
+        log += ended.stdout + ended.stderr
+        assert ended.returncode == 0, log
+    assert "cannot compile for sm_990. Runs go to the CPU device" in log
+    assert json.loads((folder / "site/results.json").read_text())["a/one"]["checked_on"] == "cpu"

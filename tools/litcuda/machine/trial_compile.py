@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from litcuda.base.contents import digest
-from litcuda.base.files import write_if_changed
+from litcuda.base.files import cache_folder, write_if_changed
 from litcuda.base.processes import capture
 
 SOURCE = "#include <cmath>\n#include <string>\n__global__ void kernel() {}\n"
@@ -20,8 +20,7 @@ DIAGNOSTIC = re.compile(r"^.*[\d)]: error: .*", re.MULTILINE)
 
 def compile_error(nvcc: str, version: str) -> str:
     """The first error in a file that any sound toolkit compiles, or nothing."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "litcuda"
-    verdict = cache / "trial-compiles" / _identity(nvcc, version)
+    verdict = cache_folder() / "trial-compiles" / _identity(nvcc, version)
     with contextlib.suppress(OSError):
         return verdict.read_text(encoding="utf-8")
     flags = shlex.split(os.environ.get("CUDAFLAGS", ""))
