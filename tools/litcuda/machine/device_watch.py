@@ -38,7 +38,8 @@ def build(folder: Path) -> Path:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    return {"LITCUDA_WATCH": str(folder)}
+    """Inside `sbatch --export=NONE`, srun would drop the folder, and a fault would go unseen."""
+    return {"LITCUDA_WATCH": str(folder), "SLURM_EXPORT_ENV": "ALL"}
 
 
 def fault_in(folder: Path) -> Fault | None:

@@ -20,6 +20,8 @@ from litcuda.run.job import Job
 from litcuda.run.launch import launch, notes_of
 
 PROGRAM_NAME = re.compile(r"\blitcuda_program_\w+")
+# They tell of the queue and name the node, which has no place on a page or in a record.
+SLURM_LINES = re.compile(r"^(srun|slurmstepd[\w.-]*): .*\n", re.MULTILINE)
 
 
 def check(job: Job) -> None:
@@ -51,7 +53,7 @@ def run_job(job: Job, folder: Path, judged: bool = True) -> Result:
         datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
         ended.status,
         _as_a_reader_sees(ended.output, job),
-        _as_a_reader_sees(ended.errors, job),
+        _as_a_reader_sees(SLURM_LINES.sub("", ended.errors) if job.launcher else ended.errors, job),
     )
     try:
         if ended.overrun or (judged and ended.status and not job.run.fails):
