@@ -14,5 +14,5 @@ jobs:
     timeout-minutes: 240
     steps:
       - uses: actions/checkout@v4
-      # The runner's own conda supplies CUDA 12.4.
-      - run: PATH="$PATH:$CONDA/bin" make test-all
+      # The runner's own conda supplies CUDA 12.4. Slurm and the bootstrapped Debian need root.
+      - run: sudo env PATH="$PATH:$CONDA/bin" make test-all
