@@ -68,7 +68,7 @@ class BuildTree:
         if values.get("LITCUDA_OWN_TREE"):
             return BuildTree(project, folder, [], "")
         variables = [
-            f"{name}:{kind}={value}"
+            f"{name}:{kind}='{value}'"
             for name, kind, value in cache
             if _is_handed_on(name, kind, value, folder)
         ]
