@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from litcuda.base.contents import Contents, digest, now, saved_between
+from litcuda.base.contents import Contents, digest, next_tick, now, saved_between
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import cache_folder, write_if_changed
 from litcuda.machine import usage
@@ -82,7 +82,7 @@ class CargoTree:
 
     def _build(self, watch: Path) -> bool:
         """False if a file was saved while Cargo read it."""
-        contents = Contents(self.folder / "contents.json")
+        start, contents = next_tick(self.folder), Contents(self.folder / "contents.json")
         try:
             used = json.loads(self._used.read_bytes())
             is_current = all(contents[path] == noted for path, noted in used.items())
@@ -93,7 +93,7 @@ class CargoTree:
             shutil.rmtree(self.target, ignore_errors=True)
         self._used.unlink(missing_ok=True)  # a build that is killed has not said what it used
 
-        start, linked = now(self.folder), self.target / "linked"
+        linked = self.target / "linked"
         for_linker = [watch, "-lstdc++", "-lc", "-Xlinker", f"--dependency-file={linked}"]
         words = ["rustc", "--release", f"--target-dir={self.target}", *self._binary()]
         words += ["--message-format=json-render-diagnostics", "--"]
@@ -101,7 +101,7 @@ class CargoTree:
         lines = (line for line in built.output.splitlines() if line.startswith('{"reason"'))
         messages = [] if built.overrun else list(map(json.loads, lines))
         files = self._files_used(messages, linked)
-        if saved_between(files, start + 1, now(self.folder)):
+        if saved_between(files, start, now(self.folder)):
             return False
         contents.forget(lambda _: True)
         write_if_changed(self._used, json.dumps({path: contents[path] for path in files}))
