@@ -110,6 +110,16 @@ def test_histogram_names_each_colours_peak(histogram: Lesson, tmp_path: Path) ->
         assert f"{colour:<5} is most often {level:3}, in 185 pixels" in done.stdout
 
 
+def test_histogram_keeps_the_colours_apart(histogram: Lesson, tmp_path: Path) -> None:
+    source = tmp_path / "noise.png"
+    noise(211, 97).save(source)
+    done = histogram("--input", source, "--output", tmp_path / "result.png")
+    assert done.returncode == 0, done.stderr
+    for colour, levels in zip(["red", "green", "blue"], as_viewed(source).T, strict=True):
+        counts = np.bincount(levels.ravel())
+        assert f"{colour:<5} is most often {counts.argmax():3}, in {counts.max()} " in done.stdout
+
+
 PNG_KINDS = {
     "grey": noise(19, 7, "L"),
     "one bit": noise(19, 7, "L").convert("1"),

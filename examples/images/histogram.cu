@@ -13,11 +13,11 @@
 // :alt: Two striped balloons over a mountain lake at dusk.
 // ```
 //
-// We count red, green and blue separately, so the input is an array of bytes and the output is 256
-// counters, or **bins**. On a CPU that is `++bins[in[i]]`. What makes it hard on a GPU is that the
-// data decides where each thread writes, and thousands of threads want the same few places. So we
-// time every kernel twice: on noise, where all levels are equally likely, and on a picture of one
-// colour, where every thread wants the same bin. Photos lie in between.
+// We start with one colour, so the input is an array of bytes and the output is 256 counters, or
+// **bins**. On a CPU that is `++bins[in[i]]`. What makes it hard on a GPU is that the data decides
+// where each thread writes, and thousands of threads want the same few places. So we time every
+// kernel twice: on noise, where all levels are equally likely, and on a picture of one colour,
+// where every thread wants the same bin. Photos lie in between.
 
 // %% [fold] Includes
 
@@ -145,23 +145,28 @@ __global__ void count_by_lane(const uint8_t* in, size_t n, unsigned* bins) {
 // The copies take 32 KiB of shared memory, which can limit how many blocks fit on a multiprocessor.
 // `cudaOccupancyMaxActiveBlocksPerMultiprocessor` works that number out for the card at hand.
 
-// Fills 256 `bins`. Both arrays are on the device, and no level may occur 2^32 times.
-void histogram(const uint8_t* in, size_t n, unsigned* bins,
-               decltype(count_by_lane)* kernel = count_by_lane) {
+// Clears the bins, and counts `n` bytes into them with as many blocks as can run at once.
+void count_with(decltype(count_by_lane)* kernel, const uint8_t* in, size_t n, unsigned* bins,
+                int bin_count = levels, cudaStream_t stream = nullptr) {
   int each = 0;
   CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, block_size, 0));
   const size_t at_once = each * lc::device_attribute(cudaDevAttrMultiProcessorCount);
   const size_t blocks = std::clamp<size_t>(lc::ceil_div(n, 32 * block_size), 1, at_once);
-  CUDA_CHECK(cudaMemsetAsync(bins, 0, levels * sizeof(unsigned)));
-  kernel<<<blocks, block_size>>>(in, n, bins);
+  CUDA_CHECK(cudaMemsetAsync(bins, 0, bin_count * sizeof(unsigned), stream));
+  kernel<<<blocks, block_size, 0, stream>>>(in, n, bins);
   CUDA_CHECK(cudaGetLastError());
+}
+
+// Fills 256 `bins`. Both arrays are on the device, and no level may occur 2^32 times.
+void histogram(const uint8_t* in, size_t n, unsigned* bins, cudaStream_t stream = nullptr) {
+  count_with(count_by_lane, in, n, bins, levels, stream);
 }
 
 // %%
 // ## In real work: CUB
 //
-// `cub::DeviceHistogram` takes any number of bins over any range, and its `MultiHistogramEven`
-// counts interleaved colours in one pass. It asks for the number of boundaries, one more than bins.
+// `cub::DeviceHistogram` takes any number of bins over any range. It asks for the number of
+// boundaries between them, which is one more than the bins.
 
 void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuffer<char>& scratch) {
   const auto call = [&](void* memory, size_t& bytes) {
@@ -190,6 +195,111 @@ void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuff
 // hardly depends on the picture. It can afford 32 copies because it handles just one case, 256
 // bins. With thousands of bins they would not fit.
 //
+// ## Three colours in one pass
+//
+// A real picture is **interleaved**: its bytes run red, green, blue, red, and so on. Splitting it
+// into three arrays would read and write every byte, which costs more than counting them. Better to
+// count it where it lies, into 768 bins. That upsets both of our last two ideas.
+//
+// First, a vector of 16 bytes is five pixels and one byte more, so each vector starts on a
+// different colour from the one before. But three vectors are exactly 16 pixels. If a thread takes
+// such a group at a time, byte `k` always has the colour `k % 3`, and once the loop is unrolled the
+// compiler works that out for us. The three loads also travel together, so the thread waits once.
+//
+// ```{diagram} histogram_colours
+// :alt: Three vectors of 16 bytes start on red, green and blue. The fourth starts on red again.
+//
+// The colours and the vectors fall into step every 48 bytes.
+// ```
+//
+// The first group must start on red and at a multiple of 16. Since 3 and 16 have no common factor,
+// one of the first 16 pixels does, wherever the array begins. The few bytes before it, and those
+// after the last whole group, are counted singly.
+//
+// Second, 32 copies of 768 bins would take 96 KiB, more than some cards give a block. We keep 16,
+// which fill the 48 KiB that every card allows. Lanes 5 and 21 now share a copy, spread over banks
+// 5 and 21, and no other lane goes there. So the worst conflict is two lanes in a bank, whatever
+// the picture, and a kernel that is waiting for memory has the time for that.
+
+__global__ void count_colours(const uint8_t* in, size_t n, unsigned* bins) {
+  constexpr int copies = 16;
+  __shared__ unsigned counts[3 * levels][copies];
+  const int copy = threadIdx.x % copies;
+  for (int bin = threadIdx.x / copies; bin < 3 * levels; bin += block_size / copies)
+    counts[bin][copy] = 0;
+  __syncthreads();
+  const auto count = [&](int colour, unsigned level) {
+    atomicAdd(&counts[colour * levels + level][copy], 1);
+  };
+
+  size_t head = 0;  // the bytes before the first group
+  while (head < n && reinterpret_cast<uintptr_t>(in + head) % 16 != 0) head += 3;
+  const size_t groups = (n - head) / 48;
+  const size_t first = blockIdx.x * block_size + threadIdx.x;
+  for (size_t i = first; i < groups; i += size_t{gridDim.x} * block_size) {
+    const uint4* group = reinterpret_cast<const uint4*>(in + head + 48 * i);
+    const uint4 a = group[0], b = group[1], c = group[2];
+    const unsigned words[] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w, c.x, c.y, c.z, c.w};
+#pragma unroll
+    for (int k = 0; k < 48; ++k) count(k % 3, (words[k / 4] >> (k % 4 * 8)) & 0xff);
+  }
+  const size_t single = first < head ? first : first + 48 * groups;
+  if (single < n) count(single % 3, in[single]);
+  __syncthreads();
+
+  for (int bin = threadIdx.x; bin < 3 * levels; bin += block_size) {
+    unsigned total = 0;
+    for (int k = 0; k < copies; ++k) total += counts[bin][(copy + k) % copies];
+    atomicAdd(&bins[bin], total);
+  }
+}
+
+// Fills 768 `bins`: red, then green, then blue. `rgb` has three bytes for each of fewer than 2^32
+// pixels, and may start at any address. Both arrays are on the device.
+void colour_histogram(const uint8_t* rgb, size_t pixels, unsigned* bins,
+                      cudaStream_t stream = nullptr) {
+  count_with(count_colours, rgb, 3 * pixels, bins, 3 * levels, stream);
+}
+
+// %%
+// CUB's call for this is `MultiHistogramEven`. Its template arguments are the channels in a pixel
+// and how many of them to count, so `<4, 3>` would skip an alpha channel. The other settings come
+// in arrays, with an element for each colour.
+
+#if CUB_VERSION >= 300000  // CUDA 13
+template <class T>
+using PerColour = cuda::std::array<T, 3>;
+#else
+template <class T>
+using PerColour = T[3];
+#endif
+
+void colour_histogram_with_cub(const uint8_t* rgb, int pixels, unsigned* bins,
+                               lc::DeviceBuffer<char>& scratch) {
+  PerColour<unsigned*> out = {bins, bins + levels, bins + 2 * levels};
+  PerColour<int> boundaries = {257, 257, 257}, low = {0, 0, 0}, high = {256, 256, 256};
+  const auto call = [&](void* memory, size_t& bytes) {
+    CUDA_CHECK((cub::DeviceHistogram::MultiHistogramEven<3, 3>(memory, bytes, rgb, out, boundaries,
+                                                               low, high, pixels)));
+  };
+  size_t bytes = 0;
+  call(nullptr, bytes);
+  if (bytes > scratch.size()) scratch = lc::DeviceBuffer<char>(bytes);
+  call(scratch.data(), bytes);
+}
+
+// %%
+// ```{chart} interleaved
+// :x: GB/s on interleaved red, green and blue
+// :peer: CUB, noise; CUB, lake; CUB, one colour
+//
+// The lake is the picture at the top of the page, repeated until it is far larger than the cache.
+// ```
+//
+// Ours runs at {value}`rgb_noise:.2f` times the speed of CUB on noise, {value}`rgb_lake:.2f` times
+// on the lake and {value}`rgb_flat:.2f` times on one colour. It handles just one case: three
+// channels of one byte, with no gaps between the rows. For anything else, call CUB.
+//
 // ## A use: equalising a picture
 //
 // ```{interactive-chart} colours
@@ -204,25 +314,19 @@ void histogram_with_cub(const uint8_t* in, int n, unsigned* bins, lc::DeviceBuff
 // histogram, a [scan](../patterns/scan.cu) so short that the CPU may as well do it. One table
 // serves all three colours, so that grey stays grey.
 
-constexpr std::array colours = {&lc::Rgb::r, &lc::Rgb::g, &lc::Rgb::b};
-using ColourHistogram = std::array<std::vector<unsigned>, 3>;
-
-ColourHistogram colour_histogram(const lc::Image& image) {
-  ColourHistogram counts;
-  lc::DeviceBuffer<unsigned> bins(levels);
-  for (int c = 0; c < 3; ++c) {
-    const lc::DeviceBuffer<uint8_t> bytes(lc::channel<uint8_t>(image, colours[c]));
-    histogram(bytes.data(), bytes.size(), bins.data());
-    counts[c] = bins.download();
-  }
-  return counts;
+std::vector<unsigned> count_image(const lc::Image& image) {
+  static_assert(sizeof(lc::Rgb) == 3);
+  const lc::DeviceBuffer<lc::Rgb> pixels(image.pixels);
+  lc::DeviceBuffer<unsigned> bins(3 * levels);
+  colour_histogram(reinterpret_cast<const uint8_t*>(pixels.data()), pixels.size(), bins.data());
+  return bins.download();
 }
 
-lc::Image equalise(lc::Image image, const ColourHistogram& counts) {
+lc::Image equalise(lc::Image image, const std::vector<unsigned>& counts) {
   uint8_t table[levels];
   size_t darker = 0;
   for (int level = 0; level < levels; ++level) {
-    const size_t here = counts[0][level] + counts[1][level] + counts[2][level];
+    const size_t here = counts[level] + counts[levels + level] + counts[2 * levels + level];
     table[level] = 255 * (darker + here / 2) / (3 * image.pixels.size());
     darker += here;
   }
@@ -250,10 +354,10 @@ lc::Image equalise(lc::Image image, const ColourHistogram& counts) {
 template <class Visit>
 void for_each_method(const uint8_t* in, unsigned* bins, Visit visit) {
   lc::DeviceBuffer<char> scratch;
-  visit("global atomics", [&](size_t n) { histogram(in, n, bins, count_global); });
-  visit("shared bins", [&](size_t n) { histogram(in, n, bins, count_shared); });
-  visit("vector loads", [&](size_t n) { histogram(in, n, bins, count_vectors); });
-  visit("bins by lane", [&](size_t n) { histogram(in, n, bins, count_by_lane); });
+  visit("global atomics", [&](size_t n) { count_with(count_global, in, n, bins); });
+  visit("shared bins", [&](size_t n) { count_with(count_shared, in, n, bins); });
+  visit("vector loads", [&](size_t n) { count_with(count_vectors, in, n, bins); });
+  visit("bins by lane", [&](size_t n) { histogram(in, n, bins); });
   visit("CUB", [&](size_t n) { histogram_with_cub(in, n, bins, scratch); });
 }
 
@@ -304,17 +408,63 @@ void benchmark(size_t n, bool noise) {
   });
 }
 
-void describe(const lc::Image& image, const ColourHistogram& counts) {
+std::vector<unsigned> count_colours_on_host(const uint8_t* rgb, size_t pixels) {
+  std::vector<unsigned> bins;
+  for (int c = 0; c < 3; ++c)
+    for (const unsigned count : count_on_host(pixels, [&](size_t i) { return rgb[3 * i + c]; }))
+      bins.push_back(count);
+  return bins;
+}
+
+// Checks ours and CUB on all but the first `skip` bytes. Returns their GB/s if `timed`.
+std::array<double, 2> check_colours(const std::vector<uint8_t>& bytes, size_t skip, bool timed) {
+  const size_t pixels = (bytes.size() - skip) / 3;
+  const auto want = count_colours_on_host(bytes.data() + skip, pixels);
+  const lc::DeviceBuffer<uint8_t> in(bytes);
+  lc::DeviceBuffer<unsigned> bins(3 * levels);
+  lc::DeviceBuffer<char> scratch;
+  std::vector<double> ours, cub;
+  const auto take_turn = [&](const char* name, std::vector<double>& speeds, auto launch) {
+    bins.fill_bytes(0xff);
+    if (!timed) launch();
+    speeds.push_back(timed ? lc::giga_per_second(3.0 * pixels, lc::time_gpu_ms(launch, 1)) : 0);
+    lc::expect_equal(name + (" of " + std::to_string(pixels)), bins.download(), want);
+  };
+  const uint8_t* rgb = in.data() + skip;
+  for (int round = 0; round < (timed ? 15 : 1); ++round) {
+    take_turn("colours", ours, [&] { colour_histogram(rgb, pixels, bins.data()); });
+    take_turn("CUB", cub, [&] { colour_histogram_with_cub(rgb, pixels, bins.data(), scratch); });
+  }
+  return {lc::median(ours), lc::median(cub)};
+}
+
+void benchmark_colours(const lc::Image& lake, size_t pixels) {
+  std::vector<uint8_t> bytes(3 * pixels);
+  std::printf("%zu interleaved pixels\n", pixels);
+  const auto measure = [&](const char* key, const std::string& picture, auto byte_at) {
+    for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = byte_at(i);
+    const auto [ours, cub] = check_colours(bytes, 0, true);
+    std::printf("  %-15s %7.1f GB/s, and CUB %7.1f\n", picture.c_str(), ours, cub);
+    lc::bar("interleaved", "ours, " + picture, ours);
+    lc::bar("interleaved", "CUB, " + picture, cub);
+    lc::measurement(key, ours / cub);
+  };
+  const auto* lake_bytes = reinterpret_cast<const uint8_t*>(lake.pixels.data());
+  measure("rgb_noise", "noise", [](size_t i) { return lc::random_value<uint8_t>(i, 2); });
+  measure("rgb_lake", "lake", [&](size_t i) { return lake_bytes[i % (3 * lake.pixels.size())]; });
+  measure("rgb_flat", "one colour", [](size_t i) { return 200 - i % 3 * 77; });
+}
+
+void describe(const lc::Image& image, const std::vector<unsigned>& counts) {
+  const auto* rgb = reinterpret_cast<const uint8_t*>(image.pixels.data());
+  lc::expect_equal("the picture", counts, count_colours_on_host(rgb, image.pixels.size()));
   lc::section("picture");
   std::printf("%d x %d pixels\n", image.width, image.height);
   for (int c = 0; c < 3; ++c) {
     const char* name = std::array{"red", "green", "blue"}[c];
-    const auto level_at = [&](size_t i) { return image.pixels[i].*colours[c]; };
-    lc::expect_equal(name, counts[c], count_on_host(image.pixels.size(), level_at));
-    const auto peak = std::max_element(counts[c].begin(), counts[c].end());
-    std::printf("%-5s is most often %3td, in %u pixels\n", name, peak - counts[c].begin(), *peak);
-    for (int level = 0; level < levels; ++level)
-      lc::point("colours", name, level, counts[c][level]);
+    const unsigned *bins = &counts[c * levels], *peak = std::max_element(bins, bins + levels);
+    std::printf("%-5s is most often %3td, in %u pixels\n", name, peak - bins, *peak);
+    for (int level = 0; level < levels; ++level) lc::point("colours", name, level, bins[level]);
   }
 }
 
@@ -325,7 +475,7 @@ int main(int argc, char** argv) {
   arguments.done();
 
   const lc::Image image = input.empty() ? lc::sample_image() : lc::read_image(input);
-  const ColourHistogram counts = colour_histogram(image);
+  const std::vector<unsigned> counts = count_image(image);
   describe(image, counts);
   const lc::Image equalised = equalise(image, counts);
   lc::write_png(output, equalised);
@@ -337,11 +487,17 @@ int main(int argc, char** argv) {
   for (const size_t n : {1, 16, 527, 100'003}) check(lc::random_vector<uint8_t>(n, 1));
   check(lc::random_vector<uint8_t>(20'000, 1), 3);  // not aligned for uint4
   check(std::vector<uint8_t>(70'001, 255));
+  for (const size_t pixels : {1, 16, 33'343})
+    check_colours(lc::random_vector<uint8_t>(3 * pixels, 1), 0, false);
+  for (size_t skip = 1; skip < 16; ++skip)  // every alignment, with and without a whole group
+    for (const size_t pixels : {4, 200})
+      check_colours(lc::random_vector<uint8_t>(skip + 3 * pixels, skip), skip, false);
   lc::section("checks");
   std::printf("%zu counts are exact\n", lc::values_compared());
   if (arguments.quick()) return 0;
   lc::section("speed");
   for (const bool noise : {true, false}) benchmark(lc::shrink_to_fit(size_t{1} << 30, 1), noise);
+  benchmark_colours(image, lc::shrink_to_fit(size_t{1} << 28, 3));
 }
 
 // %%
@@ -358,4 +514,5 @@ int main(int argc, char** argv) {
 //
 // - Keep 16 or 8 copies of each bin instead of 32. How much speed does the saved memory cost?
 // - Fill the input with multiples of 32, which all share a bank. Which kernels notice?
+// - Make `count_colours` take pixels of four bytes, with alpha. Which parts become simpler?
 // - Move the last loop of `equalise` into a kernel. Where should the table live?
