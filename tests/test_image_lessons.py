@@ -1,5 +1,6 @@
 """The histogram and blur lessons on a reader's own files, compared with Pillow and NumPy."""
 
+import re
 import struct
 import subprocess
 import zlib
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
+
+from tests.support import ROOT
 
 Pixels = NDArray[np.uint8]
 Lesson = Callable[..., subprocess.CompletedProcess[str]]
@@ -90,6 +93,18 @@ def test_blur_matches_numpy(blur: Lesson, tmp_path: Path, size: tuple[int, int])
     squares = np.lib.stride_tricks.sliding_window_view(padded, (17, 17), axis=(0, 1))
     want = squares @ bell @ bell / bell.sum() ** 2
     assert_close(output_of(blur, source, "--sigma", "2.5"), want, 0.501)
+
+
+def test_the_blur_companion_times_the_lessons_own_kernel() -> None:
+    def without_comments(code: str) -> str:
+        return " ".join(re.sub("//.*", "", code).split())
+
+    lesson = ROOT / "examples" / "images" / "blur.cu"
+    (copy,) = re.findall(r'KERNEL = """(.*)"""', lesson.with_suffix(".py").read_text(), re.DOTALL)
+    _typedef, *declarations = re.split(r"\n+(?=[a-z_])", copy.strip())
+    assert "blur_fused" in declarations[-1]
+    for declaration in declarations:
+        assert without_comments(declaration) in without_comments(lesson.read_text())
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)

@@ -225,6 +225,18 @@ __global__ void __launch_bounds__(fused_threads, 4) blur_fused(Plane in, Plane o
   }
 }
 
+// %% [companion]
+// ## In real work: OpenCV
+//
+// `blur` is the function to copy, if one radius and one type of pixel are all that you need.
+// Otherwise use a library. The Python tab makes the same blur with OpenCV's `cv2.cuda`, in two
+// steps: create a filter, which uploads the weights, and then apply it to any number of pictures.
+// It also compiles our fused kernel with CuPy, so that the two can take turns on one picture, and
+// checks every pixel from both against OpenCV's CPU filter.
+//
+// The OpenCV that pip installs has no CUDA. [One script](../../docs/languages.md#opencv) builds one
+// that does.
+
 dim3 tiles_over(Plane plane, int width, int height) {
   return dim3(lc::ceil_div(plane.width, width), lc::ceil_div(plane.height, height));
 }
@@ -245,8 +257,16 @@ void blur(Plane in, Plane out, cudaStream_t stream = nullptr) {
 // ```
 //
 // The fused kernel runs at {value}`vs_peer:.2f` times the speed of a copy, while doing 34
-// multiply-adds for each pixel. For filters of other sizes and pixel types, look at
-// [NPP](https://docs.nvidia.com/cuda/npp/), the toolkit's image library, before writing your own.
+// multiply-adds for each pixel.
+//
+// On a picture of the same size, OpenCV takes {value}`OpenCV@python:.2f` ms, which is
+// {value}`gain@python:.1f` times as long as the fused kernel. Its method is our halo tiles: one
+// launch for the rows and one for the columns, with the half-blurred picture in global memory
+// between them. In return it takes up to 32 taps, several types of pixel and five kinds of edge,
+// all chosen at run time. Neither time includes moving the picture to the GPU and back, which takes
+// far longer than either blur, so a faster filter pays only if the picture stays there for more
+// work. From C++, look also at [NPP](https://docs.nvidia.com/cuda/npp/), the toolkit's own image
+// library.
 //
 // ```{output} speed
 // :fold: The figures, as the program prints them
