@@ -130,6 +130,13 @@ def test_a_record_covers_what_only_the_compiler_knew(project, record, tmp_path):
     assert litcuda("build", moved, "--device", "cpu", "--strict").returncode == 0
 
 
+def test_a_companions_number_may_be_quoted_before_it_is_recorded(project):
+    project.lesson("one", prose="It takes {value}`time@python` ms.")
+    project.write("examples/one.py", "print(1)\n")
+    project.build("--allow-unverified")
+    assert "It takes (not measured) ms." in project.page("one").text
+
+
 def test_what_cannot_be_recorded_is_reported_and_the_rest_is_kept(project, record):
     project.lesson("a/fine")
     project.lesson("a/fails", "return 2;")

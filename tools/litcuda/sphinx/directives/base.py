@@ -40,7 +40,8 @@ def require_possible(
     page: Page, evidence: Evidence, kind: str, name: str, known: Mapping[str, Any]
 ) -> None:
     """A name that the shown result lacks is an error, unless a full run might yet produce it."""
-    if evidence.is_complete or (name and not page.may_produce(name.partition("/")[0])):
+    is_lessons = name and not evidence.job.run.is_companion  # only C++ is searched for names
+    if evidence.is_complete or (is_lessons and not page.may_produce(name.partition("/")[0])):
         produced = ", ".join(f"`{key}`" for key in known) or "none"
         raise LitCudaError(
             f"the run `{evidence.job.run.name}` produced no {kind} `{name}`; it produced {produced}"
