@@ -105,7 +105,8 @@ __global__ void add_one_each(const float* a, const float* b, float* sum, size_t 
 //
 // `CUDA_CHECK` stops the program with a message if a call [returns an error](error_checking.cu).
 // A launch returns nothing, so we ask `cudaGetLastError` whether it was accepted.
-// The Python tab takes the same steps with NVIDIA's `cuda-python` packages.
+// The Python tab takes the same steps with NVIDIA's `cuda-python` packages, and the Rust tab with a
+// kernel that is itself [written in Rust](#the-same-kernel-in-rust).
 
 constexpr int block_size = 256;
 
@@ -437,6 +438,27 @@ int main(int argc, char** argv) {
 // So a GPU pays when the arrays are large, and when they **stay on the device**. Copy the inputs
 // once, run every step of your computation there, even steps that the CPU would do as fast, and
 // copy back only the result.
+//
+// ## The same kernel in Rust
+//
+// Nothing in a GPU knows C++. nvcc turns a kernel into *PTX*, an assembly language that every
+// NVIDIA card accepts, and Rust's compiler can write PTX too. The program in the Rust tab above is
+// compiled twice, just as nvcc compiles a `.cu` file: once for the target `nvptx64-nvidia-cuda`,
+// which sees `mod device`, and once for the host, which holds the resulting PTX as a string.
+//
+// The kernel is `add_one_each`, line for line. `extern "ptx-kernel"` stands for `__global__`, and
+// `no_std` leaves it only `core`, the part of Rust's library that needs no operating system. It is
+// `unsafe` and takes raw pointers, because a `&mut [f32]` would promise that no other thread can
+// reach the array, and here all of them can. That no two write the same element is for us to prove.
+//
+// Rust has no `<<<...>>>`, so the host does what that syntax hides. `cudaLibraryLoadData` hands the
+// PTX to the driver, `cudaLibraryGetKernel` finds the kernel by its name, and `cudaLaunchKernel`
+// takes the address of each argument. We declare these few C functions ourselves, to show all that
+// there is. In real work use [cust](https://docs.rs/cust) or [cudarc](https://docs.rs/cudarc),
+// which wrap the driver's versions of them in safer types.
+//
+// Rust's GPU target is still unstable. The download's `build.rs` switches it on, and compiles
+// `core` for it, so the first `cargo run` takes a while.
 //
 // ## Things to try
 //

@@ -245,7 +245,8 @@ class Reducer {
 // [CUB](https://nvidia.github.io/cccl/cub/) comes with the toolkit. Its `DeviceReduce` has `Sum`,
 // `Min`, `Max`, `ArgMin` and more, for any type, and `cub::BlockReduce` does the job of our
 // `block_reduce` inside a kernel of your own. We supply the scratch memory: called with a null
-// pointer, `Sum` only says how much it needs. From Python, use CuPy.
+// pointer, `Sum` only says how much it needs. From Python, use CuPy. The Rust tab stays on the CPU,
+// where [the same tree](#the-same-tree-on-a-cpu) turns up.
 
 void sum_with_cub(const float* in, size_t n, float* out, lc::DeviceBuffer<char>& scratch) {
   size_t bytes = 0;
@@ -392,6 +393,27 @@ int main(int argc, char** argv) {
 //
 // ```{output} checks
 // ```
+//
+// ## The same tree on a CPU
+//
+// The Rust tab above reduces with [Rayon](https://docs.rs/rayon), on all the cores of the host.
+// Its `par_iter().reduce(identity, op)` asks for just what our kernels do, and for the same
+// reasons. Rayon cuts the array in half, and the halves again, until each core has work. Each piece
+// is folded in a plain loop that starts from the identity, as in `thread_reduce`, and the pieces'
+// results are combined in pairs, as in `block_reduce`. Only an operation that can be regrouped
+// gives the same answer for every such tree, and only a true identity can be used once a piece.
+//
+// The difference is who shapes the tree. A kernel's is fixed by its grid, and barriers keep its
+// levels apart. Rayon's grows as idle cores take work from busy ones, so a float sum may round
+// differently from run to run, as `sum_atomic` does. The program adds small whole numbers, which
+// are exact in any order.
+//
+// A compiler will not regroup a float sum for us, so within a piece each addition waits for the one
+// before. `parallel_lanes` keeps sixteen running results, which do for a core's vector instructions
+// what the lanes do for a warp. How much that gains depends on the compiler and on the operation.
+//
+// The tab's rates were measured on the CPU of the machine that holds the card. Set them beside the
+// chart above: with enough cores at work, a CPU too is left waiting for its memory.
 //
 // ## Things to try
 //
