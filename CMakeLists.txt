@@ -8,6 +8,9 @@ endif()
 
 enable_testing()
 set(cuda_warnings -Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Werror)
+# g++ 16 finds such parameters in what nvcc leaves of the device functions in curand_kernel.h.
+set_source_files_properties(examples/simulation/monte_carlo_pi.cu PROPERTIES
+                            COMPILE_OPTIONS -Xcompiler=-Wno-unused-but-set-parameter)
 file(GLOB snippets CONFIGURE_DEPENDS snippets/*.cuh)
 
 find_package(LitCuda REQUIRED PATHS tools/litcuda/cmake NO_DEFAULT_PATH)
