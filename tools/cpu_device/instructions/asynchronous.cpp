@@ -5,8 +5,10 @@
 namespace cpu_device {
 namespace {
 
-// Inputs: the shared address, the global address, and how many bytes to take from there.
+// Inputs: the shared address, the global address, and how many bytes to take from there, or else
+// a predicate that says to take none.
 // Until the copy lands its destination holds garbage, so a missing wait cannot pass.
+template <bool by_predicate>
 void begin_copy(Warp& warp, const Instruction& i) {
   const u32 size = i.mode;
   warp.require_written(i, i.in[1], "forms an address");
@@ -16,7 +18,8 @@ void begin_copy(Warp& warp, const Instruction& i) {
       PendingCopy copy{&i, warp.copy_batch[lane], size, source.address(lane), {}, {}};
       copy.marks.fill(written);
       const u64 from = warp[i.in[1]].get<u64>(lane) + warp[i.in[3]].get<u64>(lane);
-      const u32 wanted = std::min(warp[i.in[2]].low[lane], size);
+      const u32 last = warp[i.in[2]].low[lane];
+      const u32 wanted = !by_predicate ? std::min(last, size) : (last != 0) == i.negates ? size : 0;
       const u32 piece = wanted == size || from % size ? size : 1;
       for (u32 at = 0; at < wanted; at += piece) {
         const Access::Place place = source.read(lane, from + at, piece);
@@ -134,7 +137,7 @@ Handler decode_copy(Decoder& d) {
       d.operand_count() > (i.text.find("cache_hint") == std::string::npos ? 3 : 4);
   d.input(has_length ? 3 : 2, {});
   i.in.push_back(d.constant(std::exchange(i.offset, destination_offset)));
-  return begin_copy;
+  return has_length && d.is_predicate(d.operand(3)) ? begin_copy<true> : begin_copy<false>;
 }
 
 Handler decode_barrier(Decoder& d) {

@@ -127,8 +127,8 @@ void fail_assertion(Warp& warp, const Instruction& i) {
 void allocate(Warp& warp, const Instruction& i) {
   for (const u32 lane : EachLane{warp.active}) {
     const Call call(warp, i, lane);
-    const Allocation* made = AddressSpace::instance().allocate(
-        call.argument(0), Residence::device, warp.block->launch().device, "malloc");
+    const Allocation* made =
+        AddressSpace::instance().allocate_in_heap(call.argument(0), warp.block->launch().device);
     call.give(made ? made->base : 0);
   }
 }
@@ -138,7 +138,7 @@ void deallocate(Warp& warp, const Instruction& i) {
     const u64 address = Call(warp, i, lane).argument(0);
     if (!address) continue;
     Allocation* made = AddressSpace::instance().nearest(address);
-    if (!made || made->freed || made->base != address || made->origin != "malloc")
+    if (!made || made->freed || made->base != address || !made->in_heap)
       throw Fault("free of a pointer that malloc does not own", warp.describe(i, lane));
     AddressSpace::instance().release(*made);
   }

@@ -61,6 +61,12 @@ double fma_before_narrowing(double a, double b, double c) {
   return std::nextafter(sum, error > 0 ? INFINITY : -INFINITY);
 }
 
+// A GPU multiplies by the reciprocal, which it flushes to zero where that is subnormal.
+template <class T>
+T fast_quotient(T a, T b) {
+  return std::abs(b) > 0x1p126 ? a * std::copysign(T{0}, b) : a / b;
+}
+
 // -0 is below +0, and NaN loses.
 template <bool maximum, class T>
 T extreme(T a, T b) {
@@ -131,7 +137,10 @@ Handler decode_floating(Decoder& d) {
     });
   }
   take_float_modifiers(d);
-  d.take_one_of({"approx", "full"});
+  const bool approximates = d.take("approx");
+  d.take("full");
+  if (op == "div" && approximates)
+    return arithmetic<2>(d, [](auto a, auto b) { return fast_quotient(a, b); });
   if (op == "add") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a + b, a, b); });
   if (op == "sub") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a - b, a, b); });
   if (op == "mul") return arithmetic<2>(d, [](auto a, auto b) { return keeping_nan(a * b, a, b); });

@@ -28,6 +28,8 @@ Handler integer(Decoder& d, F) {
 }
 
 // add.cc, addc, sub.cc, subc, mad.cc and madc: the carry is a hidden last input and output.
+// A subtraction adds the complement, so its carry means "no borrow". nvcc's 128-bit division
+// reads that with addc.
 enum CarryForm : u8 { adds, subtracts, adds_low_product, adds_high_product };
 
 template <class T>
@@ -39,7 +41,7 @@ void with_carry(Warp& warp, const Instruction& i) {
     const Wide<U> first = U(i.mode == adds_low_product    ? a * b
                             : i.mode == adds_high_product ? high_half(a, b)
                                                           : a);
-    const Wide<U> whole = i.mode == subtracts ? first - last - carry : first + last + carry;
+    const Wide<U> whole = first + U(i.mode == subtracts ? ~last : last) + carry;
     warp.output(i.out[0]).set<U>(lane, whole);
     if (i.out.size() > 1) warp.output(i.out[1]).low[lane] = whole >> bits_in<T> & 1;
   }
@@ -50,7 +52,8 @@ Handler decode_carry(Decoder& d, bool carry_out) {
   const bool multiplies = d.opcode().starts_with("mad");
   i.mode = multiplies ? adds_low_product + d.require_one_of({"lo", "hi"}) : d.opcode()[0] == 's';
   d.plain_operands(multiplies ? 3 : 2);
-  i.in.push_back(d.opcode().ends_with('c') ? d.hidden_register("carry") : d.constant(0));
+  i.in.push_back(d.opcode().ends_with('c') ? d.hidden_register("carry")
+                                           : d.constant(i.mode == subtracts));
   if (carry_out) i.out.push_back(d.hidden_register("carry"));
   return for_type<u32, s32, u64, s64>(i.type, []<class T>(T) -> Handler { return with_carry<T>; });
 }

@@ -1,6 +1,7 @@
 // mov, and conversions between address spaces.
 #include "instructions/lanewise.hpp"
 #include "machine/block.hpp"
+#include "memory/address_space.hpp"
 #include "program/addresses.hpp"
 
 namespace cpu_device {
@@ -29,6 +30,18 @@ void read_clock(Warp& warp, const Instruction& i) {
   write_lanes<u64>(warp, i.out[0], [&](u32) { return now; });
 }
 
+// Constant variables lie among the global allocations.
+bool is_constant(u64 address) {
+  const Allocation* found = AddressSpace::instance().nearest(address);
+  return found && found->space == Space::constant;
+}
+
+// A kernel's parameters count as global too.
+bool is_global(u64 address) {
+  return address < shared_window ? !is_constant(address)
+                                 : window_of(address) == kernel_parameter_window;
+}
+
 Handler decode_mov(Decoder& d) {
   Instruction& i = d.instruction();
   const std::string& source = d.operand(1).name;
@@ -54,15 +67,16 @@ Handler decode_move(Decoder& d) {
   if (op != "isspacep") i.type = d.take_type();
   if (op == "mov") return decode_mov(d);
 
-  constexpr u64 windows[] = {
-      shared_window, shared_window, local_window, kernel_parameter_window, 0, 0};
-  i.offset =
-      windows[d.require_one_of({"shared", "shared::cta", "local", "param", "global", "const"})];
+  constexpr u64 windows[] = {shared_window, shared_window, local_window, kernel_parameter_window};
+  const bool global = d.take("global"), constant = d.take("const");
+  if (!global && !constant)
+    i.offset = windows[d.require_one_of({"shared", "shared::cta", "local", "param"})];
   d.plain_operands(1);
-  if (op == "isspacep")
-    return lanewise<u32, u64>([](const Instruction& i, u64 a) {
-      return i.offset ? window_of(a) == i.offset : a < shared_window;
-    });
+  if (op == "isspacep") {
+    if (global) return lanewise<u32, u64>([](u64 a) { return is_global(a); });
+    if (constant) return lanewise<u32, u64>([](u64 a) { return is_constant(a); });
+    return lanewise<u32, u64>([](const Instruction& i, u64 a) { return window_of(a) == i.offset; });
+  }
   // Only shared memory has addresses of its own. All others are generic to begin with.
   const bool to_space = d.take("to");
   if (i.offset != shared_window) return all_of_type<u64, 1>([](u64 a) { return a; });

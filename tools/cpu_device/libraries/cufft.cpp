@@ -152,8 +152,8 @@ cufftResult make(cufftHandle handle, int rank, const Int* n, const Int* in_embed
     constexpr std::array types{CUFFT_R2C, CUFFT_C2R, CUFFT_C2C, CUFFT_D2Z, CUFFT_Z2D, CUFFT_Z2Z};
     if (plan.made) return CUFFT_INVALID_PLAN;
     if (std::ranges::find(types, type) == types.end()) return CUFFT_INVALID_TYPE;
-    if (rank < 1 || rank > 3 || !n || batch < 1 || *std::min_element(n, n + rank) < 1)
-      return CUFFT_INVALID_SIZE;
+    if (rank < 1 || rank > 3) return CUFFT_INVALID_VALUE;
+    if (!n || batch < 1 || *std::min_element(n, n + rank) < 1) return CUFFT_INVALID_SIZE;
     const auto padded = [&](const Int* sizes) {
       Shape shape{1, 1, 1};
       std::copy_n(sizes, rank, shape.end() - rank);
@@ -283,11 +283,16 @@ cufftResult cufftSetWorkArea(cufftHandle plan, void* area) {
   return change(plan, [&](Plan& p) { p.work_area = area; });
 }
 cufftResult cufftGetSize(cufftHandle plan, size_t* bytes) {
-  return change(plan, [&](Plan& p) { *bytes = p.work_bytes(); });
+  return with_plan(plan, [&](const Plan& p) {
+    if (!p.made) return CUFFT_INVALID_PLAN;
+    if (!bytes) return CUFFT_INVALID_VALUE;
+    *bytes = p.work_bytes();
+    return CUFFT_SUCCESS;
+  });
 }
 
 cufftResult cufftGetVersion(int* version) {
-  *version = CUFFT_VERSION;
+  if (version) *version = CUFFT_VERSION;
   return CUFFT_SUCCESS;
 }
 

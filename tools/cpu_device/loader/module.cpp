@@ -99,16 +99,27 @@ Module::LoadedVariable& Module::load(const ptx::Unit& unit, const ptx::Variable&
                                 source.size, Residence::device, device_, source.name);
   loaded.address = loaded.allocation->base;
   if (source.space == "const") loaded.allocation->space = Space::constant;
-  if (managed != managed_.end() && device_ != 0) return loaded;  // device 0 has initialised it
+  loaded.unit = &unit;
+  initialize(source, loaded);
+  return loaded;
+}
 
+void Module::initialize(const ptx::Variable& source, LoadedVariable& loaded) {
+  if (loaded.allocation->device != device_) return;  // a managed variable belongs to device 0
+  std::memset(loaded.allocation->data, 0, source.size);
+  if (loaded.allocation->marks) std::memset(loaded.allocation->marks, written, source.size);
   std::ranges::copy(source.initial, loaded.allocation->data);
-  FunctionLinker linker(*this, unit, loaded.uses);
+  FunctionLinker linker(*this, *loaded.unit, loaded.uses);
   for (const ptx::Relocation& relocation : source.relocations) {
     const auto target = linker.address_of(relocation.target.name);
     const u64 address = (target.value_or(0) + relocation.target.bits) >> relocation.shift;
     std::memcpy(loaded.allocation->data + relocation.offset, &address, relocation.size);
   }
-  return loaded;
+}
+
+void Module::reset_variables() {
+  for (auto& [source, loaded] : variables_)
+    if (loaded.allocation) initialize(*source, loaded);
 }
 
 void Module::collect(const Uses& uses, Uses& all, Kernel& kernel) {

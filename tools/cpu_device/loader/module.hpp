@@ -21,6 +21,8 @@ class Module {
   // Null if there is none of that name.
   const Kernel* kernel(const std::string& name);
   Allocation* variable(const std::string& name);
+  // Gives the variables their first values again.
+  void reset_variables();
 
  private:
   class FunctionLinker;
@@ -36,6 +38,7 @@ class Module {
   struct LoadedVariable {
     u64 address = 0;
     Allocation* allocation = nullptr;
+    const ptx::Unit* unit = nullptr;
     Uses uses;
   };
 
@@ -45,6 +48,7 @@ class Module {
                                              const std::string& name) const;
   LoadedFunction& load(const ptx::Unit& unit, const ptx::Function& source);
   LoadedVariable& load(const ptx::Unit& unit, const ptx::Variable& source);
+  void initialize(const ptx::Variable& source, LoadedVariable& loaded);
   void collect(const Uses& uses, Uses& all, Kernel& kernel);
 
   const std::vector<ptx::Unit>& units_;

@@ -88,6 +88,17 @@ Allocation* AddressSpace::allocate(u64 size, Residence residence, int device, st
   return &(by_end_[end] = std::move(fresh));
 }
 
+Allocation* AddressSpace::allocate_in_heap(u64 size, int device) {
+  Heap& heap = heaps_[device];
+  heap.fixed = true;
+  if (size > heap.limit - heap.in_use) return nullptr;
+  Allocation* made = allocate(size, Residence::device, device, "malloc");
+  if (!made) return nullptr;
+  made->in_heap = true;
+  heap.in_use += size;
+  return made;
+}
+
 Allocation& AddressSpace::allocate_variable(u64 size, Residence residence, int device,
                                             const std::string& name) {
   Allocation* variable = allocate(std::max<u64>(size, 1), residence, device, readable_name(name));
@@ -99,12 +110,13 @@ Allocation& AddressSpace::allocate_variable(u64 size, Residence residence, int d
   return *variable;
 }
 
-Allocation& AddressSpace::borrow(u64 base, u64 size) {
+Allocation& AddressSpace::borrow(u64 base, u64 size, int device) {
   const std::unique_lock lock(mutex_);
   Allocation& allocation = borrowed_[base + size];
   allocation.base = base;
   allocation.size = size;
   allocation.residence = Residence::pinned;
+  allocation.device = device;
   allocation.origin = "cudaHostRegister";
   allocation.number = ++count_;
   allocation.borrowed = true;
@@ -120,6 +132,7 @@ void AddressSpace::release(Allocation& allocation) {
     borrowed_.erase(allocation.base + allocation.size);
   } else if (allocation.residence == Residence::device) {
     in_use_[allocation.device] -= allocation.size;
+    if (allocation.in_heap) heaps_[allocation.device].in_use -= allocation.size;
   } else {
     map(allocation.base, pages(allocation.size), PROT_NONE);
   }
@@ -129,6 +142,9 @@ void AddressSpace::release_all(int device) {
   for (auto& [end, allocation] : by_end_)
     if (allocation.device == device && !allocation.freed && !allocation.is_variable)
       release(allocation);
+  for (auto next = borrowed_.begin(); next != borrowed_.end();)
+    if (Allocation& allocation = (next++)->second; allocation.device == device) release(allocation);
+  heaps_[device] = {};
 }
 
 Allocation* AddressSpace::nearest(u64 address) {

@@ -23,10 +23,18 @@ struct Allocation : Region {
   bool freed = false;
   bool is_variable = false;
   bool borrowed = false;  // the program's own memory, from cudaHostRegister
+  bool in_heap = false;   // from malloc in a kernel
 
   std::string describe() const;
   // "offset 16 of allocation ...", or how far outside it the address lies.
   std::string locate(u64 address) const;
+};
+
+// What malloc in a kernel draws on.
+struct Heap {
+  u64 limit = 8 << 20;
+  u64 in_use = 0;
+  bool fixed = false;  // the limit, by the first malloc
 };
 
 class AddressSpace {
@@ -39,15 +47,18 @@ class AddressSpace {
 
   // Null if the device, or the host, has too little left.
   Allocation* allocate(u64 size, Residence residence, int device, std::string origin);
+  // Null if the heap has too little left. Kernels that call malloc run on one core.
+  Allocation* allocate_in_heap(u64 size, int device);
   Allocation& allocate_variable(u64 size, Residence residence, int device, const std::string& name);
-  Allocation& borrow(u64 base, u64 size);
+  Allocation& borrow(u64 base, u64 size, int device);
   void release(Allocation& allocation);
-  // All that was allocated while `device` was current, but not its variables.
+  // All that was allocated while `device` was current, but not its variables. Its heap starts afresh.
   void release_all(int device);
 
   // The allocation that `address` lies in or strayed from, freed or not. Null for a host address.
   Allocation* nearest(u64 address);
   u64 bytes_in_use(int device) const { return in_use_[device]; }
+  Heap& heap(int device) { return heaps_[device]; }
 
  private:
   AddressSpace();
@@ -58,6 +69,7 @@ class AddressSpace {
   u64 start_ = 0;
   u64 next_ = 0;
   u64 in_use_[most_devices] = {};
+  Heap heaps_[most_devices];
   u32 count_ = 0;
 };
 

@@ -214,13 +214,17 @@ std::optional<u32> Decoder::find_scope(Declares declares) const {
   }
 }
 
-std::optional<Slot> Decoder::declared_register(const std::string& name) {
+std::optional<u32> Decoder::register_scope(const std::string& name) const {
   const auto numbered = split_number(name);
-  const auto scope = find_scope([&](u32, const ptx::Scope& candidate) {
+  return find_scope([&](u32, const ptx::Scope& candidate) {
     const auto family = candidate.registers.find(numbered.first);
     return candidate.registers.contains(name) ||
            (family != candidate.registers.end() && numbered.second < family->second);
   });
+}
+
+std::optional<Slot> Decoder::declared_register(const std::string& name) {
+  const auto scope = register_scope(name);
   if (!scope) return {};
   const auto [entry, is_new] = registers_.try_emplace({*scope, name}, function.registers);
   function.registers += is_new;
@@ -278,6 +282,14 @@ Parameter Decoder::parameter(const ptx::Operand& operand) const {
   const Symbol* symbol = find_symbol(operand.name);
   if (!symbol || symbol->in_frame != Preset::parameter_address) throw UnknownForm{};
   return {static_cast<u32>(symbol->address), static_cast<u32>(symbol->size)};
+}
+
+bool Decoder::is_predicate(const ptx::Operand& operand) const {
+  const auto scope = register_scope(operand.name);
+  if (!scope) return false;
+  const ptx::Scope& declared = source_.scopes[*scope];
+  return declared.predicates.contains(
+      declared.registers.contains(operand.name) ? operand.name : split_number(operand.name).first);
 }
 
 bool Decoder::is_read_anywhere(const ptx::Operand& operand) const {

@@ -64,6 +64,7 @@ class Decoder {
   u32 label(const ptx::Operand& operand) const;
   const std::vector<ptx::Operand>& branch_targets(const ptx::Operand& operand) const;
   Parameter parameter(const ptx::Operand& operand) const;
+  bool is_predicate(const ptx::Operand& operand) const;
   bool is_read_anywhere(const ptx::Operand& operand) const;
 
  private:
@@ -78,6 +79,7 @@ class Decoder {
   template <class Declares>
   std::optional<u32> find_scope(Declares declares) const;
   const Symbol* find_symbol(const std::string& name) const;
+  std::optional<u32> register_scope(const std::string& name) const;
   std::optional<Slot> declared_register(const std::string& name);
   std::optional<Slot> special_register(const std::string& name);
   Slot preset(Preset::Kind kind, u64 argument);

@@ -197,9 +197,11 @@ class Parser {
       for (Variable& variable : variables(false)) scope.variables.push_back(std::move(variable));
       return;
     }
-    element_type();
+    const bool is_predicate = element_type().size == 0;  // the one type without a width
     do {
-      u64& count = scope.registers[tokens_.name()];
+      const std::string name = tokens_.name();
+      if (is_predicate) scope.predicates.insert(name);
+      u64& count = scope.registers[name];
       if (tokens_.accept("<")) {
         count = integer();
         tokens_.expect(">");

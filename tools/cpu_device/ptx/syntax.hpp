@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,6 +59,7 @@ struct Variable {
 struct Scope {
   u32 parent = 0;
   std::map<std::string, u64> registers;  // `%r<8>` has the count 8, and a single register 0
+  std::set<std::string> predicates;      // those of the registers that are `.pred`
   std::map<std::string, u32> labels;     // the index of the statement that follows
   std::map<std::string, std::vector<Operand>> branch_targets;
   std::vector<Variable> variables;

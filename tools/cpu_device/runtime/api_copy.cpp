@@ -14,10 +14,14 @@ struct Rows {
   u64 start;
   u64 pitch = 0;
   u64 slice = 0;
+  cudaPos position{};  // of the start
 
   Rows(const void* pointer, u64 pitch = 0) : start(address_of(pointer)), pitch(pitch) {}
   Rows(const cudaPitchedPtr& memory, cudaPos at)
-      : start(address_of(memory.ptr)), pitch(memory.pitch), slice(memory.pitch * memory.ysize) {
+      : start(address_of(memory.ptr)),
+        pitch(memory.pitch),
+        slice(memory.pitch * memory.ysize),
+        position(at) {
     start = row(at.y, at.z) + at.x;
   }
   u64 row(u64 y, u64 z) const { return start + y * pitch + z * slice; }
@@ -37,11 +41,18 @@ void for_each_row(cudaExtent extent, Visit visit) {
 
 bool is_empty(cudaExtent extent) { return !extent.width || !extent.height || !extent.depth; }
 
+bool is_one_row(cudaExtent extent) { return extent.height * extent.depth == 1; }
+
+// A copy stays within its rows and slices, unless it leaves their size as 0.
+void check_pitch(const Rows& rows, cudaExtent extent) {
+  require(is_one_row(extent) || extent.width <= rows.pitch, cudaErrorInvalidPitchValue);
+  require(!rows.pitch || rows.position.x + extent.width <= rows.pitch);
+  require(!rows.slice || (rows.position.y + extent.height) * rows.pitch <= rows.slice);
+}
+
 // Null for pageable memory.
 const Allocation* checked(const Rows& rows, cudaExtent extent, bool must_be_cuda,
                           const char* call) {
-  require(extent.height * extent.depth == 1 || extent.width <= rows.pitch,
-          cudaErrorInvalidPitchValue);
   const Allocation* found = AddressSpace::instance().nearest(rows.start);
   require(found || (rows.start && !must_be_cuda));
   if (found && found->freed)
@@ -66,15 +77,20 @@ void submit_copy(const Rows& to, Rows from, cudaExtent extent, cudaMemcpyKind ki
           cudaErrorInvalidMemcpyDirection);
   Stream& stream = stream_of(timing.stream);
   if (is_empty(extent)) return;
+  check_pitch(to, extent);
+  check_pitch(from, extent);
   const bool between_devices = kind == cudaMemcpyDeviceToDevice;
   const Allocation* target =
       checked(to, extent, between_devices || kind == cudaMemcpyHostToDevice, timing.name);
   const Allocation* source =
       checked(from, extent, between_devices || kind == cudaMemcpyDeviceToHost, timing.name);
   const auto on_device = [](const Allocation* a) { return a && a->residence == Residence::device; };
-  // As on a GPU: the host waits for a copy into pageable memory, and never for one within devices.
+  const auto on_host = [](const Allocation* a) { return !a || a->residence == Residence::pinned; };
+  // As on a GPU: the host waits for a copy into pageable memory or within the host, and never for
+  // one within devices.
   const bool waits =
-      !stream.capture && (timing.asynchronous ? !target : !on_device(target) || !on_device(source));
+      !stream.capture && (timing.asynchronous ? !target || (on_host(target) && on_host(source))
+                                              : !on_device(target) || !on_device(source));
 
   // Pageable memory is read before the call returns.
   const auto staged = std::make_shared<std::vector<u8>>();
@@ -83,9 +99,10 @@ void submit_copy(const Rows& to, Rows from, cudaExtent extent, cudaMemcpyKind ki
     const Rows packed({staged->data(), extent.width, extent.width, extent.height}, {});
     copy_rows({}, packed, std::exchange(from, packed), extent);
   }
-  queue().submit(stream, {timing.name, [to, from, extent, staged](const Operation& operation) {
-                            copy_rows(operation, to, from, extent);
-                          }});
+  const auto run = [to, from, extent, staged](const Operation& operation) {
+    copy_rows(operation, to, from, extent);
+  };
+  queue().submit(stream, {timing.name, run, Work::copy});
   if (waits) queue().wait_for(stream.clock);
 }
 
@@ -107,6 +124,28 @@ Rows symbol_rows(const void* symbol, size_t offset, size_t size) {
   return {std::bit_cast<void*>(variable.base + offset)};
 }
 
+cudaError_t copy_to_symbol(const void* symbol, const void* from, size_t size, size_t offset,
+                           cudaMemcpyKind kind, Timing timing) {
+  return api([&] {
+    if (!size) return;
+    const Rows to = symbol_rows(symbol, offset, size);
+    require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyDeviceToHost,
+            cudaErrorInvalidMemcpyDirection);
+    submit_copy(to, from, {size, 1, 1}, kind, timing);
+  });
+}
+
+cudaError_t copy_from_symbol(void* to, const void* symbol, size_t size, size_t offset,
+                             cudaMemcpyKind kind, Timing timing) {
+  return api([&] {
+    if (!size) return;
+    const Rows from = symbol_rows(symbol, offset, size);
+    require(kind != cudaMemcpyHostToHost && kind != cudaMemcpyHostToDevice,
+            cudaErrorInvalidMemcpyDirection);
+    submit_copy(to, from, {size, 1, 1}, kind, timing);
+  });
+}
+
 cudaError_t copy_between(void* to, int to_device, const void* from, int from_device, size_t size,
                          Timing timing) {
   return api([&] {
@@ -123,15 +162,16 @@ cudaError_t fill(const Rows& rows, int value, cudaExtent extent, Timing timing) 
   return api([&] {
     Stream& stream = stream_of(timing.stream);
     if (is_empty(extent)) return;
+    require(is_one_row(extent) || extent.width <= rows.pitch);
     const Allocation* target = checked(rows, extent, true, timing.name);
-    queue().submit(stream, {timing.name, [=](const Operation& operation) {
-                              for_each_row(extent, [&](u64 y, u64 z) {
-                                const Bytes bytes =
-                                    access_range(operation, rows.row(y, z), extent.width, true);
-                                std::memset(bytes.data, value, extent.width);
-                                if (bytes.marks) std::memset(bytes.marks, written, extent.width);
-                              });
-                            }});
+    const auto run = [=](const Operation& operation) {
+      for_each_row(extent, [&](u64 y, u64 z) {
+        const Bytes bytes = access_range(operation, rows.row(y, z), extent.width, true);
+        std::memset(bytes.data, value, extent.width);
+        if (bytes.marks) std::memset(bytes.marks, written, extent.width);
+      });
+    };
+    queue().submit(stream, {timing.name, run, Work::fill});
     if (!timing.asynchronous && target->residence != Residence::device)
       queue().wait_for(stream.clock);
   });
@@ -174,27 +214,19 @@ cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int f
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
                                cudaMemcpyKind kind) {
-  const Timing timing{__func__};
-  return api(
-      [&] { submit_copy(symbol_rows(symbol, offset, size), from, {size, 1, 1}, kind, timing); });
+  return copy_to_symbol(symbol, from, size, offset, kind, {__func__});
 }
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
                                     size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
-  const Timing timing{__func__, stream, true};
-  return api(
-      [&] { submit_copy(symbol_rows(symbol, offset, size), from, {size, 1, 1}, kind, timing); });
+  return copy_to_symbol(symbol, from, size, offset, kind, {__func__, stream, true});
 }
 cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
                                  cudaMemcpyKind kind) {
-  const Timing timing{__func__};
-  return api(
-      [&] { submit_copy(to, symbol_rows(symbol, offset, size), {size, 1, 1}, kind, timing); });
+  return copy_from_symbol(to, symbol, size, offset, kind, {__func__});
 }
 cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
                                       cudaMemcpyKind kind, cudaStream_t stream) {
-  const Timing timing{__func__, stream, true};
-  return api(
-      [&] { submit_copy(to, symbol_rows(symbol, offset, size), {size, 1, 1}, kind, timing); });
+  return copy_from_symbol(to, symbol, size, offset, kind, {__func__, stream, true});
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t size) {

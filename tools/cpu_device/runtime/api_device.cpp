@@ -4,6 +4,7 @@
 
 #include "machine/launch.hpp"
 #include "runtime/context.hpp"
+#include "runtime/registry.hpp"
 
 using namespace cpu_device;
 
@@ -108,14 +109,30 @@ s64 attribute_value(cudaDeviceAttr attribute) {
 
 u32& peers_for_change(int peer) {
   require_device(peer);
-  require(peer != current_device, cudaErrorInvalidDevice);
-  return context().enabled_peers[current_device];
+  return device_state().enabled_peers;
 }
 
 size_t& limit_of(cudaLimit limit) {
-  static size_t limits[] = {1 << 10, 8 << 20, 8 << 20};  // stack, printf buffer, heap
-  require(limit <= cudaLimitMallocHeapSize, cudaErrorUnsupportedLimit);
-  return limits[limit];
+  switch (limit) {
+    case cudaLimitStackSize: return device_state().stack_bytes;
+    case cudaLimitPrintfFifoSize: return device_state().printf_bytes;
+    case cudaLimitMallocHeapSize: return AddressSpace::instance().heap(current_device).limit;
+    case cudaLimitDevRuntimeSyncDepth: return device_state().sync_depth;
+    case cudaLimitDevRuntimePendingLaunchCount: return device_state().pending_launches;
+    case cudaLimitMaxL2FetchGranularity: return device_state().l2_fetch_bytes;
+    case cudaLimitPersistingL2CacheSize: return device_state().persisting_l2_bytes;
+    default: throw ApiError{cudaErrorInvalidValue};
+  }
+}
+
+bool may_set(cudaLimit limit, size_t value) {
+  switch (limit) {
+    case cudaLimitStackSize: return value <= 512 << 10;
+    case cudaLimitPrintfFifoSize: return !device_state().has_printed;
+    case cudaLimitMallocHeapSize: return !AddressSpace::instance().heap(current_device).fixed;
+    case cudaLimitMaxL2FetchGranularity: return value <= 128;
+    default: return true;
+  }
 }
 
 }  // namespace
@@ -169,7 +186,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 
 cudaError_t cudaDeviceSynchronize() {
   return api([] {
-    queue().forbid_during_capture();
+    queue().forbid_captures_on(current_device);
     queue().wait_for_device(current_device);
   });
 }
@@ -181,20 +198,29 @@ cudaError_t cudaDeviceReset() {
   return query([] {
     queue().sticky_error = cudaSuccess;
     queue().wait_for_device(current_device);
-    context().enabled_peers[current_device] = 0;
+    device_state() = {};
+    destroy_streams_and_events(current_device);
+    reset_symbols(current_device);
     AddressSpace::instance().release_all(current_device);
   });
 }
 
 // How the host waits, and how the cache is split, change no result.
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
-  return api([&] { require(!(flags & ~cudaDeviceMask)); });
+  return api([&] {
+    require(!(flags & ~cudaDeviceMask) && std::popcount(flags & cudaDeviceScheduleMask) <= 1);
+  });
 }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache split) {
   return api([&] { require(split <= cudaFuncCachePreferEqual); });
 }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
-  return api([&] { limit_of(limit) = value; });
+  return api([&] {
+    queue().forbid_during_capture();
+    queue().wait_for_device(current_device);  // queued kernels keep the old limit
+    require(may_set(limit, value));
+    limit_of(limit) = value;
+  });
 }
 cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
   return api([&] { out(value) = limit_of(limit); });
@@ -212,6 +238,7 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   return api([&] {
     require(flags == 0);
     u32& peers = peers_for_change(peer);
+    require(peer != current_device, cudaErrorPeerAccessUnsupported);
     require(!has_lane(peers, peer), cudaErrorPeerAccessAlreadyEnabled);
     peers |= lane_bit(peer);
   });

@@ -44,6 +44,14 @@ bool is_joined(const Capture& capture) {
   return true;
 }
 
+cudaGraphExecUpdateResult compare(const Nodes& old, const Nodes& updated) {
+  const auto kind = [](const GraphNode& node) { return node.work.kind; };
+  if (!std::ranges::equal(old, updated, {}, &GraphNode::after, &GraphNode::after))
+    return cudaGraphExecUpdateErrorTopologyChanged;
+  return std::ranges::equal(old, updated, {}, kind, kind) ? cudaGraphExecUpdateSuccess
+                                                          : cudaGraphExecUpdateErrorNodeTypeChanged;
+}
+
 }  // namespace
 
 extern "C" {
@@ -51,6 +59,7 @@ extern "C" {
 cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mode) {
   return api([&] {
     Stream& stream = stream_of(handle);
+    require(mode <= cudaStreamCaptureModeRelaxed);
     require(!stream.is_default, cudaErrorStreamCaptureUnsupported);
     require(!stream.capture, cudaErrorIllegalState);
     stream.capture = std::make_shared<Capture>(Capture{{}, &stream, mode});
@@ -69,6 +78,9 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* graph) {
       stream.capture_tail.clear();
     }
     out(graph) = nullptr;
+    require(capture->mode == cudaStreamCaptureModeRelaxed ||
+                capture->thread == std::this_thread::get_id(),
+            cudaErrorStreamCaptureWrongThread);
     require(!capture->invalidated, cudaErrorStreamCaptureInvalidated);
     require(joined, cudaErrorStreamCaptureUnjoined);
     *graph = Graphs::add(std::move(capture->nodes));
@@ -77,7 +89,10 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* graph) {
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return api([&] {
-    const auto& capture = stream_of(stream).capture;
+    const Stream& asked = stream_of(stream);
+    for (const Stream& other : queue().streams())
+      require(!other.capture || !asked.waits_for(other), cudaErrorStreamCaptureImplicit);
+    const auto& capture = asked.capture;
     out(status) = !capture               ? cudaStreamCaptureStatusNone
                   : capture->invalidated ? cudaStreamCaptureStatusInvalidated
                                          : cudaStreamCaptureStatusActive;
@@ -91,8 +106,14 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t*
   });
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* replay, cudaGraph_t graph, unsigned long long) {
-  return api([&] { out(replay) = Replays::add(instantiate(Graphs::at(graph))); });
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* replay, cudaGraph_t graph,
+                                 unsigned long long flags) {
+  return api([&] {
+    require(!(flags &
+              ~(cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagDeviceLaunch |
+                cudaGraphInstantiateFlagUseNodePriority)));
+    out(replay) = Replays::add(instantiate(Graphs::at(graph)));
+  });
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* replay, cudaGraph_t graph,
@@ -104,11 +125,8 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t replay, cudaGraph_t graph,
                                 cudaGraphExecUpdateResultInfo* info) {
   return api([&] {
     Nodes& nodes = Replays::at(replay).nodes;
-    const bool same =
-        std::ranges::equal(nodes, Graphs::at(graph), {}, &GraphNode::after, &GraphNode::after);
-    out(info) = {same ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged,
-                 nullptr, nullptr};
-    require(same, cudaErrorGraphExecUpdateFailure);
+    out(info) = {compare(nodes, Graphs::at(graph)), nullptr, nullptr};
+    require(info->result == cudaGraphExecUpdateSuccess, cudaErrorGraphExecUpdateFailure);
     nodes = Graphs::at(graph);
   });
 }

@@ -69,6 +69,7 @@ void run(Launch launch, bool cooperative, const Operation& operation) {
     }
   } printed;
   run_grid(launch, operation, printed);
+  context().devices[launch.device].has_printed |= !printed.empty();
   if (workspace) AddressSpace::instance().release(*workspace);
 }
 
@@ -95,7 +96,7 @@ cudaError_t launch(const void* function, const Configuration& shape, void** argu
     require(!cooperative || launch.grid.count() <= launch.resident_blocks,
             cudaErrorCooperativeLaunchTooLarge);
     launch.device = current_device;
-    launch.reachable_devices = lane_bit(current_device) | context().enabled_peers[current_device];
+    launch.reachable_devices = lane_bit(current_device) | device_state().enabled_peers;
     for (const Parameter parameter : state.kernel->entry->signature.arguments) {
       require(arguments);
       launch.parameters.resize(parameter.offset + parameter.size);
@@ -133,7 +134,9 @@ cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* function) {
 }
 
 cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* function) {
-  return __cudaGetKernel(kernel, function);
+  const cudaError_t error =
+      query([&] { require(is_registered(function), cudaErrorInvalidDeviceFunction); });
+  return error ? error : __cudaGetKernel(kernel, function);
 }
 
 cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments,
@@ -190,8 +193,11 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
 }
 
 // A preference that a device may ignore.
-cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache) {
-  return api([&] { kernel_of(function); });
+cudaError_t cudaFuncSetCacheConfig(const void* function, cudaFuncCache split) {
+  return api([&] {
+    kernel_of(function);
+    require(split <= cudaFuncCachePreferEqual);
+  });
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function,
@@ -203,7 +209,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
                                                                    const void* function,
                                                                    int threads, size_t shared,
-                                                                   unsigned) {
+                                                                   unsigned flags) {
+  if (flags > cudaOccupancyDisableCachingOverride) return refuse();
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);
 }
 

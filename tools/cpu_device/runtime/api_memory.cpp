@@ -32,18 +32,18 @@ cudaError_t allocate_now(void** pointer, size_t size, Residence residence, const
 
 Allocation& owned(void* pointer, bool pinned) {
   Allocation* found = allocation_near(pointer);
-  require(found && !found->freed && !found->is_variable && !found->borrowed &&
+  require(found && !found->freed && !found->is_variable && !found->borrowed && !found->in_heap &&
           found->base == address_of(pointer) && (found->residence == Residence::pinned) == pinned);
   return *found;
 }
 
 cudaError_t free_now(void* pointer, bool pinned) {
   return api([&] {
-    if (!pointer) return;
     queue().forbid_during_capture();
+    if (!pointer) return;
     const Allocation& allocation = owned(pointer, pinned);
     queue().wait_for_device(allocation.residence == Residence::device &&
-                                    !context().enabled_peers[current_device]
+                                    !device_state().enabled_peers
                                 ? allocation.device
                                 : -1);
     AddressSpace::instance().release(owned(pointer, pinned));
@@ -53,18 +53,23 @@ cudaError_t free_now(void* pointer, bool pinned) {
 Stream& outside_capture(cudaStream_t handle, const char* call) {
   Stream& stream = stream_of(handle);
   if (stream.capture) throw Unsupported(text(call, " during graph capture"));
+  queue().forbid_during_capture();
   return stream;
 }
 
 void require_managed(const void* pointer, size_t size) {
   const Allocation* found = allocation_near(pointer);
-  require(found && !found->freed && found->residence == Residence::managed &&
+  require(size && found && !found->freed && found->residence == Residence::managed &&
           found->holds(address_of(pointer), size));
 }
 
-// Memory goes straight back to the device, so a pool has only a setting to remember.
-u64 release_thresholds[AddressSpace::most_devices];
+bool is_absent_device(cudaMemLocation place) {
+  require(place.type >= cudaMemLocationTypeDevice &&
+          place.type <= cudaMemLocationTypeHostNumaCurrent);
+  return place.type == cudaMemLocationTypeDevice && (place.id < 0 || place.id >= device_count());
+}
 
+// Memory goes straight back to the device, so a pool has only a setting to remember.
 u64& threshold_of(cudaMemPool_t pool, cudaMemPoolAttr attribute) {
   if (attribute != cudaMemPoolAttrReleaseThreshold)
     throw Unsupported(text("memory pool attribute ", attribute));
@@ -81,10 +86,13 @@ cudaError_t cudaMalloc(void** pointer, size_t size) {
 cudaError_t cudaMallocHost(void** pointer, size_t size) {
   return allocate_now(pointer, size, Residence::pinned, "cudaMallocHost");
 }
-cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned) {
+cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned flags) {
+  if (flags & ~(cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined))
+    return refuse();
   return allocate_now(pointer, size, Residence::pinned, "cudaHostAlloc");
 }
-cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned) {
+cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned flags) {
+  if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost) return refuse();
   return allocate_now(pointer, size, Residence::managed, "cudaMallocManaged");
 }
 cudaError_t cudaFree(void* pointer) { return free_now(pointer, false); }
@@ -92,14 +100,14 @@ cudaError_t cudaFreeHost(void* pointer) { return free_now(pointer, true); }
 
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
   size_t size = 0;
-  if (!pitch || width > properties().memPitch) return api([] { require(false); });
+  if (!pitch || width > properties().memPitch) return refuse();
   *pitch = round_up(width, pitch_alignment);
   if (__builtin_mul_overflow(*pitch, height, &size)) size = SIZE_MAX;
   return allocate_now(pointer, size, Residence::device, "cudaMallocPitch");
 }
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr* pitched, cudaExtent extent) {
-  if (!pitched) return api([] { require(false); });
+  if (!pitched) return refuse();
   *pitched = {nullptr, 0, extent.width, extent.height};
   return cudaMallocPitch(&pitched->ptr, &pitched->pitch, extent.width,
                          extent.height * extent.depth);
@@ -112,9 +120,9 @@ cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t stream) {
   });
 }
 
-cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t,
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t size, cudaMemPool_t pool,
                                     cudaStream_t stream) {
-  return cudaMallocAsync(pointer, size, stream);
+  return pool ? cudaMallocAsync(pointer, size, stream) : refuse();
 }
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
@@ -134,12 +142,13 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
   return api([&] {
     require_device(device);
-    out(pool) = reinterpret_cast<cudaMemPool_t>(&release_thresholds[device]);
+    out(pool) = reinterpret_cast<cudaMemPool_t>(&context().devices[device].release_threshold);
   });
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
-  return cudaDeviceGetDefaultMemPool(pool, device);
+  return device < 0 || device >= device_count() ? refuse()
+                                                : cudaDeviceGetDefaultMemPool(pool, device);
 }
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {
   return api([&] { require(pool); });
@@ -153,12 +162,17 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
   return api([&] { out(static_cast<u64*>(value)) = threshold_of(pool, attribute); });
 }
 
-cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned) {
+cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
   return api([&] {
     require(pointer && size);
-    require(!allocation_near(pointer) && !allocation_near(static_cast<char*>(pointer) + size - 1),
-            cudaErrorHostMemoryAlreadyRegistered);
-    AddressSpace::instance().borrow(address_of(pointer), size);
+    require(!(flags & ~(cudaHostRegisterPortable | cudaHostRegisterMapped |
+                        cudaHostRegisterIoMemory | cudaHostRegisterReadOnly)));
+    queue().forbid_during_capture();
+    for (const size_t offset : {size_t{0}, size - 1})
+      if (const Allocation* found = allocation_near(static_cast<char*>(pointer) + offset))
+        throw ApiError{found->borrowed ? cudaErrorHostMemoryAlreadyRegistered
+                                       : cudaErrorInvalidValue};
+    AddressSpace::instance().borrow(address_of(pointer), size, current_device);
   });
 }
 
@@ -167,30 +181,40 @@ cudaError_t cudaHostUnregister(void* pointer) {
     Allocation* found = allocation_near(pointer);
     require(found && found->borrowed && found->base == address_of(pointer),
             cudaErrorHostMemoryNotRegistered);
+    queue().forbid_during_capture();
     queue().wait_for_device(-1);
     AddressSpace::instance().release(*found);
   });
 }
 
-cudaError_t cudaHostGetDevicePointer(void** device, void* host, unsigned) {
+cudaError_t cudaHostGetDevicePointer(void** device, void* host, unsigned flags) {
   return api([&] {
     const Allocation* found = allocation_near(host);
-    require(found && !found->freed && found->residence == Residence::pinned);
+    require(!flags && found && !found->freed && found->residence == Residence::pinned);
     out(device) = host;
   });
 }
 
 // Managed memory is in one place here, so there is nothing to move.
-cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation, unsigned,
-                                 cudaStream_t stream) {
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation place,
+                                 unsigned flags, cudaStream_t stream) {
   return api([&] {
     require_managed(pointer, size);
+    require(!flags);
+    require(!is_absent_device(place), cudaErrorInvalidDevice);
     stream_of(stream);
   });
 }
 
-cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise, cudaMemLocation) {
-  return api([&] { require_managed(pointer, size); });
+cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise advice,
+                          cudaMemLocation place) {
+  return api([&] {
+    require_managed(pointer, size);
+    require(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
+    const bool names_a_device =
+        advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
+    require(!is_absent_device(place) || !names_a_device);
+  });
 }
 
 cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {

@@ -24,29 +24,58 @@ using Events = Handles<cudaEvent_t, Event, cudaErrorInvalidResourceHandle>;
 
 Stream& outside_capture(cudaStream_t handle) {
   Stream& stream = stream_of(handle);
-  if (stream.capture) stream.capture->invalidated = true;
-  require(!stream.capture, cudaErrorStreamCaptureUnsupported);
+  if (stream.capture) stream.capture->spoil(cudaErrorStreamCaptureUnsupported);
   return stream;
+}
+
+// An event that the host asks about.
+Event& outside_capture(cudaEvent_t handle) {
+  Event& event = Events::at(handle);
+  if (const auto capture = event.capture.lock()) capture->spoil(cudaErrorCapturedEvent);
+  return event;
+}
+
+// The one flag of a record or a wait makes it a node of the graph that is being captured.
+void check_external_flag(cudaStream_t stream, unsigned flags) {
+  static_assert(cudaEventRecordExternal == cudaEventWaitExternal);
+  if (!flags) return;
+  require(flags == cudaEventRecordExternal);
+  require(stream_of(stream).capture != nullptr, cudaErrorIllegalState);
+  throw Unsupported("external event nodes");
+}
+
+void await(const Clock& clock) {
+  queue().forbid_during_capture();
+  queue().wait_for(clock);
 }
 
 // The first look finds the work unfinished, as it well might on a GPU. The next one runs it.
 void poll(const Clock& clock, bool& polled) {
+  queue().forbid_during_capture();
   require(queue().has_reached(clock) || std::exchange(polled, true), cudaErrorNotReady);
   polled = false;
   queue().wait_for(clock);
 }
 
 template <class Call>
-cudaError_t submit_host_call(cudaStream_t stream, Call call) {
-  return api([&] {
-    queue().submit(stream_of(stream), {"a host function", [=](const Operation&) {
-                                         if (!context().exiting)
-                                           call();  // its data may be gone by then
-                                       }});
-  });
+void submit_host_call(Stream& stream, Call call) {
+  const auto run = [=](const Operation&) {
+    if (!context().exiting) call();  // its data may be gone by then
+  };
+  queue().submit(stream, {"a host function", run, Work::host_function});
 }
 
 }  // namespace
+
+void cpu_device::destroy_streams_and_events(int device) {
+  for (Stream& stream : queue().streams()) {
+    if (stream.device != device) continue;
+    stream.destroyed = !stream.is_default;
+    stream.capture = nullptr;
+    stream.capture_tail.clear();
+  }
+  Events::remove_if([&](const Event& event) { return event.device == device; });
+}
 
 extern "C" {
 
@@ -91,7 +120,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t handle) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return api([&] { queue().wait_for(queue().position(outside_capture(stream))); });
+  return api([&] { await(queue().position(outside_capture(stream))); });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
@@ -101,13 +130,14 @@ cudaError_t cudaStreamQuery(cudaStream_t handle) {
   });
 }
 
-cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t awaited, unsigned) {
+cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t awaited, unsigned flags) {
   return api([&] {
+    check_external_flag(handle, flags);
     Stream& stream = stream_of(handle);
     const Event& event = Events::at(awaited);
     const auto capture = event.capture.lock();
     if (!capture) {
-      require(!stream.capture || !event.time, cudaErrorStreamCaptureIsolation);
+      if (stream.capture && event.time) stream.capture->spoil(cudaErrorStreamCaptureIsolation);
       return stream.clock.merge(event.clock);
     }
     require(!stream.is_default, cudaErrorStreamCaptureImplicit);
@@ -118,16 +148,26 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t awaited, unsign
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  return submit_host_call(stream, [=] { function(data); });
+  return api([&] {
+    require(function);
+    submit_host_call(stream_of(stream), [=] { function(data); });
+  });
 }
 
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void* data,
-                                  unsigned) {
-  return submit_host_call(stream, [=] { function(stream, cudaSuccess, data); });
+                                  unsigned flags) {
+  return api([&] {
+    require(function && !flags);
+    submit_host_call(outside_capture(stream), [=] { function(stream, cudaSuccess, data); });
+  });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  return api([&] { out(event) = Events::add({flags, current_device}); });
+  return api([&] {
+    require(!(flags & ~(cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess)));
+    require(!(flags & cudaEventInterprocess) || (flags & cudaEventDisableTiming));
+    out(event) = Events::add({flags, current_device});
+  });
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
@@ -152,24 +192,22 @@ cudaError_t cudaEventRecord(cudaEvent_t handle, cudaStream_t stream_handle) {
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
-  if (flags != cudaEventRecordDefault) stop(Unsupported("external event nodes"));
+  if (const cudaError_t error = api([&] { check_external_flag(stream, flags); })) return error;
   return cudaEventRecord(event, stream);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return api([&] {
-    require(Events::at(event).capture.expired(), cudaErrorCapturedEvent);
-    queue().wait_for(Events::at(event).clock);
-  });
+  return api([&] { await(outside_capture(event).clock); });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return api([&] { poll(Events::at(event).clock, Events::at(event).polled); });
+  return api([&] { poll(outside_capture(event).clock, Events::at(event).polled); });
 }
 
 cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   return api([&] {
     const Event &first = Events::at(start), &last = Events::at(end);
+    require(first.capture.expired() && last.capture.expired(), cudaErrorCapturedEvent);
     require(first.time && last.time && first.device == last.device &&
                 !((first.flags | last.flags) & cudaEventDisableTiming),
             cudaErrorInvalidResourceHandle);

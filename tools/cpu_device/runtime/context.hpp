@@ -13,10 +13,23 @@
 
 namespace cpu_device {
 
+// What a program has set on one device. A reset restores these values.
+struct DeviceState {
+  u32 enabled_peers = 0;
+  size_t stack_bytes = 1 << 10;
+  size_t printf_bytes = 8 << 20;
+  bool has_printed = false;  // which fixes printf_bytes
+  size_t sync_depth = 2;
+  size_t pending_launches = 2048;
+  size_t l2_fetch_bytes = 64;
+  size_t persisting_l2_bytes = 0;
+  u64 release_threshold = 0;  // of its pool
+};
+
 struct Context {
   std::recursive_mutex mutex;
   Queue queue;
-  std::array<u32, AddressSpace::most_devices> enabled_peers{};
+  std::array<DeviceState, AddressSpace::most_devices> devices{};
   u32 streams_created = 0;
   bool exiting = false;
 };
@@ -25,11 +38,13 @@ Context& context();
 inline Queue& queue() { return context().queue; }
 inline thread_local int current_device = 0;
 inline thread_local cudaError_t last_error = cudaSuccess;
+inline DeviceState& device_state() { return context().devices[current_device]; }
 
 int device_count();
 void require_device(int device);
 const cudaDeviceProp& properties();
 Stream& stream_of(cudaStream_t handle);
+void destroy_streams_and_events(int device);
 
 inline u64 address_of(const void* pointer) { return std::bit_cast<u64>(pointer); }
 inline Allocation* allocation_near(const void* pointer) {
@@ -66,6 +81,11 @@ cudaError_t api(Body body) noexcept {
   });
 }
 
+// For an argument that is wrong whatever the state.
+inline cudaError_t refuse() {
+  return api([] { require(false); });
+}
+
 // Objects that the program holds by an opaque handle.
 template <class Handle, class T, cudaError_t error>
 class Handles {
@@ -80,6 +100,10 @@ class Handles {
     return table().objects.at(handle);
   }
   static void remove(Handle handle) { require(table().objects.erase(handle), error); }
+  template <class Test>
+  static void remove_if(Test test) {
+    std::erase_if(table().objects, [&](const auto& entry) { return test(entry.second); });
+  }
 
  private:
   struct Table {

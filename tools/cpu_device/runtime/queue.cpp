@@ -28,18 +28,12 @@ Stream* Queue::find(const void* handle) {
   return nullptr;
 }
 
-// The default stream and the blocking streams of a device wait for each other.
 Clock Queue::position(Stream& stream) {
   Clock clock = stream.clock;
   clock.merge(host_);
   for (Stream& other : streams_) {
-    if (other.device != stream.device || other.is_default == stream.is_default ||
-        ((other.flags | stream.flags) & cudaStreamNonBlocking))
-      continue;
-    if (other.capture) {
-      other.capture->invalidated = true;
-      throw ApiError{cudaErrorStreamCaptureImplicit};
-    }
+    if (!stream.waits_for(other)) continue;
+    if (other.capture) other.capture->spoil(cudaErrorStreamCaptureImplicit);
     clock.merge(other.clock);
   }
   return clock;
@@ -96,13 +90,24 @@ void Queue::wait_for_device(int device) {
   wait_for(all);
 }
 
+void Queue::spoil_captures(const std::function<bool(const Stream&)>& conflicts) {
+  bool spoiled = false;
+  for (const Stream& stream : streams_)
+    if (stream.capture && conflicts(stream)) spoiled = stream.capture->invalidated = true;
+  require(!spoiled, cudaErrorStreamCaptureUnsupported);
+}
+
 void Queue::forbid_during_capture() {
-  for (const Stream& stream : streams_) {
-    if (stream.capture && stream.capture->mode != cudaStreamCaptureModeRelaxed) {
-      stream.capture->invalidated = true;
-      throw ApiError{cudaErrorStreamCaptureUnsupported};
-    }
-  }
+  spoil_captures([](const Stream& stream) {
+    const Capture& capture = *stream.capture;
+    return capture.thread == std::this_thread::get_id()
+               ? capture.mode != cudaStreamCaptureModeRelaxed
+               : capture.mode == cudaStreamCaptureModeGlobal;
+  });
+}
+
+void Queue::forbid_captures_on(int device) {
+  spoil_captures([&](const Stream& stream) { return stream.device == device; });
 }
 
 }  // namespace cpu_device

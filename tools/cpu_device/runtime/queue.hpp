@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "checks/operations.hpp"
@@ -26,8 +27,11 @@ inline void require(bool holds, cudaError_t code = cudaErrorInvalidValue) {
 }
 
 struct Work {
+  enum Kind : u8 { kernel, copy, fill, host_function };  // as a node of a graph
+
   const char* name;
   std::function<void(const Operation&)> run;
+  Kind kind = kernel;
 };
 
 struct GraphNode {
@@ -41,6 +45,13 @@ struct Capture {
   Stream* origin;
   cudaStreamCaptureMode mode;
   bool invalidated = false;
+  std::thread::id thread = std::this_thread::get_id();  // that began it
+
+  // Fails the call, and with it the capture.
+  [[noreturn]] void spoil(cudaError_t code) {
+    invalidated = true;
+    throw ApiError{code};
+  }
 };
 
 struct Stream {
@@ -62,6 +73,12 @@ struct Stream {
   std::deque<Pending> pending;
   std::shared_ptr<Capture> capture;
   std::set<u32> capture_tail;  // the nodes that its next one comes after
+
+  // The default stream and the blocking streams of a device wait for each other.
+  bool waits_for(const Stream& other) const {
+    return other.device == device && other.is_default != is_default &&
+           !((other.flags | flags) & cudaStreamNonBlocking);
+  }
 };
 
 class Queue {
@@ -83,11 +100,15 @@ class Queue {
   void wait_for(const Clock& clock);
   // -1 is every device.
   void wait_for_device(int device);
-  // For calls that a capture cannot hold. They spoil it.
+  // For calls that a graph would not repeat. They fail, and spoil each capture whose mode forbids
+  // them to this thread.
   void forbid_during_capture();
+  // For waits for the whole device, which no mode allows.
+  void forbid_captures_on(int device);
 
  private:
   bool is_concurrent(const Stream& stream, const Clock& clock) const;
+  void spoil_captures(const std::function<bool(const Stream&)>& conflicts);
 
   std::deque<Stream> streams_;
   std::deque<OperationRecord> records_{1};  // 0 is no operation

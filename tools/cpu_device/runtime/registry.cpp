@@ -34,6 +34,10 @@ Module& Binary::on(int device) {
   return modules_.try_emplace(device, units_, device, managed).first->second;
 }
 
+void Binary::reset(int device) {
+  if (modules_.contains(device)) modules_.at(device).reset_variables();
+}
+
 void register_symbol(const void* handle, Binary& binary, const std::string& name) {
   symbols[handle] = {&binary, name, {}};
 }
@@ -42,8 +46,19 @@ void forget_symbols(const Binary& binary) {
   std::erase_if(symbols, [&](const auto& entry) { return entry.second.binary == &binary; });
 }
 
+void reset_symbols(int device) {
+  std::set<Binary*> binaries;
+  for (auto& [handle, symbol] : symbols) {
+    symbol.by_device.erase(device);
+    if (binaries.insert(symbol.binary).second) symbol.binary->reset(device);
+  }
+}
+
+bool is_registered(const void* handle) { return symbols.contains(handle); }
+
 KernelState& kernel_of(const void* host_function) {
-  require(symbols.contains(host_function), cudaErrorInvalidDeviceFunction);
+  require(host_function, cudaErrorInvalidDeviceFunction);
+  require(is_registered(host_function), cudaErrorInvalidResourceHandle);
   Symbol& symbol = symbols.at(host_function);
   KernelState& state = symbol.by_device[current_device];
   if (!state.kernel) {
@@ -57,7 +72,7 @@ KernelState& kernel_of(const void* host_function) {
 }
 
 Allocation& variable_of(const void* host_variable) {
-  require(symbols.contains(host_variable), cudaErrorInvalidSymbol);
+  require(is_registered(host_variable), cudaErrorInvalidSymbol);
   const Symbol& symbol = symbols.at(host_variable);
   Allocation* variable = symbol.binary->on(current_device).variable(symbol.name);
   if (!variable) no_code_for(symbol);

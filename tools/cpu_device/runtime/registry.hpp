@@ -16,6 +16,7 @@ class Binary {
   ptx::Fatbin fatbin;
 
   Module& on(int device);
+  void reset(int device);
   const std::vector<ptx::Unit>& units() const { return units_; }
 
  private:
@@ -26,6 +27,8 @@ class Binary {
 
 void register_symbol(const void* handle, Binary& binary, const std::string& name);
 void forget_symbols(const Binary& binary);
+// Gives variables, and the attributes of kernels, their first values again.
+void reset_symbols(int device);
 
 struct KernelState {
   const Kernel* kernel = nullptr;
@@ -34,6 +37,7 @@ struct KernelState {
   int carveout = -1;
 };
 
+bool is_registered(const void* handle);
 // Both take a registered handle, such as the host's stand-in, and answer for the current device.
 KernelState& kernel_of(const void* host_function);
 Allocation& variable_of(const void* host_variable);
