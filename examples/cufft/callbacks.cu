@@ -9,14 +9,14 @@
 //
 // A transform seldom runs alone. To measure the tones in a recording, you cut it into frames,
 // multiply each frame by a *window* that fades its ends, transform it, and scale the result. The
-// window and the scale are one multiplication each. As kernels of their own, though, each reads and
-// writes the whole array, and moving the array is most of what the FFT itself costs.
+// window is one multiplication for each sample. As a kernel of its own, though, it reads and writes
+// the whole array, and moving the array is most of what the FFT itself costs.
 //
 // A *callback* is a device function that cuFFT calls in place of its own load or store. The
 // multiplications then happen on values that are already in registers.
 //
 // ```{diagram} callbacks_passes
-// :alt: Three kernels make six trips to memory. One kernel with two callbacks makes two.
+// :alt: Two kernels make four trips to memory. One kernel with two callbacks makes two.
 // Each arrow is a trip through device memory. The array of windowed samples disappears.
 // ```
 //
@@ -55,19 +55,20 @@
 
 constexpr double pi = 3.14159265358979323846;
 
-std::vector<float> hann_window(int length) {
+std::vector<float> hann_window(int length, double scale = 1) {
   std::vector<float> window(length);
-  for (int i = 0; i < length; ++i) window[i] = 0.5 - 0.5 * std::cos(2 * pi * i / length);
+  for (int i = 0; i < length; ++i) window[i] = scale * (1 - std::cos(2 * pi * i / length)) / 2;
   return window;
 }
 
 // %%
-// ## With separate kernels
+// ## With a separate kernel
 //
-// The version to beat is a kernel, a batch of real-to-complex transforms, and another kernel. It
-// needs a second array as large as the input, since the caller's samples should survive. To make
-// it a fair rival, its kernels move 16 bytes a thread, as in
-// [vector addition](../basics/vector_add.cu). That takes a frame length that is a multiple of 4.
+// The version to beat is a kernel, and then a batch of real-to-complex transforms. It needs a
+// second array as large as the input, since the caller's samples should survive. It needs no pass
+// for the scale: a transform is linear, so scaling the window scales the bins. To make it a fair
+// rival, its kernel moves 16 bytes a thread, as in [vector addition](../basics/vector_add.cu). That
+// takes a frame length that is a multiple of 4.
 
 __global__ void apply_window(const float4* samples, const float4* window, float4* windowed,
                              unsigned quads_a_frame, unsigned quads) {
@@ -77,44 +78,33 @@ __global__ void apply_window(const float4* samples, const float4* window, float4
   windowed[i] = {s.x * w.x, s.y * w.y, s.z * w.z, s.w * w.w};
 }
 
-__global__ void apply_scale(cufftComplex* bins, float scale, unsigned count) {
-  const unsigned first = 2 * (blockIdx.x * blockDim.x + threadIdx.x);
-  if (first + 2 <= count) {
-    float4* pair = reinterpret_cast<float4*>(bins + first);
-    const float4 p = *pair;
-    *pair = {p.x * scale, p.y * scale, p.z * scale, p.w * scale};
-  } else if (first < count) {
-    bins[first] = {bins[first].x * scale, bins[first].y * scale};
-  }
-}
-
 class SeparateSpectra {
  public:
   SeparateSpectra(int length, int frames)
-      : window_(hann_window(length)), windowed_(size_t{1} * length * frames), frames_(frames) {
+      : window_(hann_window(length, 4.0 / length)), windowed_(size_t{1} * length * frames) {
     size_t work_bytes = 0;
     CUFFT_CHECK(cufftMakePlan1d(plan_, length, CUFFT_R2C, frames, &work_bytes));
   }
 
   void operator()(const float* samples, cufftComplex* bins) {
     const unsigned length = window_.size(), quads = windowed_.size() / 4;
-    const unsigned count = (length / 2 + 1) * frames_;
     apply_window<<<lc::ceil_div(quads, 256), 256>>>(
         reinterpret_cast<const float4*>(samples), reinterpret_cast<const float4*>(window_.data()),
         reinterpret_cast<float4*>(windowed_.data()), length / 4, quads);
-    CUFFT_CHECK(cufftExecR2C(plan_, windowed_.data(), bins));
-    apply_scale<<<lc::ceil_div(count, 2 * 256), 256>>>(bins, 4.f / length, count);
     CUDA_CHECK(cudaGetLastError());
+    CUFFT_CHECK(cufftExecR2C(plan_, windowed_.data(), bins));
   }
 
  private:
   lc::DeviceBuffer<float> window_, windowed_;
-  int frames_;
   lc::FftPlan plan_;
 };
 
 // %%
 // ## The two callbacks
+//
+// The scale could go into the window here too. It has a callback of its own to show a store, which
+// is where a step that is not linear, such as taking each bin's power, would have to go.
 //
 // cuFFT fixes their signatures. The load gets the input array of `cufftExecR2C`, and the store its
 // output array. Each also gets an `offset` into that array, and a pointer of your choosing, here
@@ -252,7 +242,7 @@ void compare(int length, int frames, bool timed) {
     check_bins(name, bins, length);
     return ms;
   };
-  const double fused_ms = run("callbacks", fused), separate_ms = run("separate kernels", separate);
+  const double fused_ms = run("callbacks", fused), separate_ms = run("separate kernel", separate);
   if (!timed) return;
 
   lc::FftPlan bare;
@@ -261,7 +251,7 @@ void compare(int length, int frames, bool timed) {
   const double bare_ms =
       lc::time_gpu_ms([&] { CUFFT_CHECK(cufftExecR2C(bare, samples.data(), bins.data())); });
   lc::section("times");
-  for (const auto& [name, ms] : {std::pair{"separate kernels", separate_ms},
+  for (const auto& [name, ms] : {std::pair{"separate kernel", separate_ms},
                                  {"callbacks", fused_ms},
                                  {"the transform alone", bare_ms}}) {
     std::printf("%-20s %7.3f ms\n", name, ms);
@@ -270,7 +260,7 @@ void compare(int length, int frames, bool timed) {
   std::printf("setting up: %.0f ms with callbacks, %.0f ms without\n", fused_plan.count(),
               plain_plan.count());
   lc::measurement("fused_plan", fused_plan.count());
-  lc::versus_peer(lc::giga_per_second(samples.size(), fused_ms), "cuFFT with separate kernels",
+  lc::versus_peer(lc::giga_per_second(samples.size(), fused_ms), "cuFFT after a window kernel",
                   lc::giga_per_second(samples.size(), separate_ms), "billion samples/s");
   lc::value("length", length);
   lc::value("frames", frames);
@@ -328,9 +318,9 @@ int main(int argc, char** argv) {
 // ```
 //
 // With fewer trips to memory, the callbacks run at {value}`vs_peer:.2f` times the speed of the
-// separate kernels. They need not match the transform alone, because a plan with callbacks runs
+// separate kernel. They need not match the transform alone, because a plan with callbacks runs
 // different kernels from a plain one, and memory may no longer be what limits it. The gain changes
-// with the length, the card and the release of cuFFT, so keep the separate kernels and measure both
+// with the length, the card and the release of cuFFT, so keep the separate kernel and measure both
 // at your own size.
 //
 // Compiling and linking also make the plan slower to set up, so callbacks suit a plan that is
