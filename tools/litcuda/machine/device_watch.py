@@ -1,6 +1,6 @@
 """Builds `device_watch.cpp`, and reads what it and the CPU device report of a run."""
 
-import os
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def object_in(folder: Path) -> Path:
 def build(folder: Path) -> Path:
     if not (built := object_in(folder)).exists():
         folder.mkdir(parents=True, exist_ok=True)
-        partial = built.with_suffix(f".{os.getpid()}")
+        partial = built.with_suffix(f".{uuid.uuid4().hex}")
         flags = ["-std=c++17", "-O1", "-fPIC", "-fno-exceptions", "-c"]
         if (step := capture([find_program("g++"), *flags, SOURCE, "-o", partial], 600)).status:
             raise LitCudaError(f"{SOURCE} does not compile:\n{step.errors}")
