@@ -303,6 +303,64 @@ def test_linked_folders_are_built_and_a_circle_of_links_ends(project):
     assert "exited with status 3" in project.try_build().stderr
 
 
+ORDINARY = """
+cmake_minimum_required(VERSION 3.25)
+project(examples LANGUAGES CXX CUDA)
+include(GenerateExportHeader)
+find_package(LitCuda REQUIRED)
+set(DEFAULT 0 CACHE STRING "")
+add_library(inner SHARED inner.cu)
+set_target_properties(inner PROPERTIES VERSION 1.2.3 SOVERSION 1)
+add_library(outer SHARED outer.cpp)
+set_target_properties(outer PROPERTIES VERSION 1.2.3 SOVERSION 1 UNITY_BUILD ON)
+generate_export_header(outer)
+target_link_libraries(outer PRIVATE inner)
+add_library(single single.cpp)
+target_compile_definitions(single PRIVATE DEFAULT=${DEFAULT})
+include_directories("${CMAKE_BINARY_DIR}" made)
+link_libraries(outer single)
+litcuda_add_examples(examples INCLUDE_DIRECTORIES made)
+litcuda_add_docs(SOURCE docs CONFIG conf)
+configure_file(version.h.in "${CMAKE_SOURCE_DIR}/made/version.h")
+"""
+
+
+def test_an_ordinary_project_with_two_examples_settles(project, tmp_path):
+    for name, text in {
+        "CMakeLists.txt": ORDINARY,
+        "inner.cu": "__global__ void kernel() {}\nint inner() { return 0; }\n",
+        "outer.cpp": '#include "outer_export.h"\nint inner();\nint outer() { return inner(); }\n',
+        "single.cpp": "int single() { return DEFAULT + 0; }\n",
+        "version.h.in": "#define VERSION 0\n",
+    }.items():
+        project.write(name, text)
+    (tmp_path / "scratch disk").mkdir()
+    (project.folder / "build").symlink_to(tmp_path / "scratch disk")
+    top = '#include "outer_export.h"\n#include "version.h"\nint outer(), single();'
+    for name in ("a", "b"):
+        project.lesson(name, "return outer() + single() + VERSION;", top=top)
+    assert ran(project.build()) == ["a", "b"]
+    project.build()  # the scan now finds version.h by itself
+    project.edit("examples/a.cu", "return", "return 0 +")
+    assert ran(log := project.build()) == ["a"]
+    assert "inner" not in log
+    assert ran(project.build()) == []
+
+    project.edit("single.cpp", "+ 0", "+ 3")
+    assert project.try_build().stderr.partition("the build failed")[2].count("status 3") == 2
+    project.edit("CMakeLists.txt", "DEFAULT 0", "DEFAULT 1")
+    assert project.try_build().stderr.partition("the build failed")[2].count("status 4") == 2
+
+
+def test_flags_in_a_response_file_count(project):
+    flags = "set(CMAKE_NINJA_FORCE_RESPONSE_FILE ON)\nadd_compile_definitions(STATUS=0)"
+    project.edit("CMakeLists.txt", "enable_testing()", flags)
+    project.lesson("one", "return STATUS;")
+    project.build()
+    project.edit("CMakeLists.txt", "STATUS=0", "STATUS=3")
+    assert "exited with status 3" in project.try_build().stderr
+
+
 def test_a_compile_that_must_fail_gets_the_projects_flags_and_headers(project):
     project.edit("CMakeLists.txt", "enable_testing()", "include_directories(hidden)")
     project.write("hidden/limit.h", "constexpr int limit = 1;\n")

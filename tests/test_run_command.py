@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -61,6 +62,15 @@ def test_several_files_are_compiled_once_for_each_change(folder):
     (folder / "host part.cpp").write_text("int from_host() { return broken; }")
     ended, verdict = run(*list(FILES)[:3], FLAGS)
     assert (ended.returncode, verdict["fault"]["kind"]) == (1, "does not compile")
+
+
+def test_a_shared_library_is_found_and_flags_that_link_nothing_are_refused(folder):
+    (folder / "lib").mkdir()
+    library = ["g++", "-shared", "-fPIC", "-xc++", "-", "-olib/libf.so", "-Wl,-soname,libf.so"]
+    subprocess.run(library, input=b"int f() { return 0; }", check=True)
+    (folder / "main.cu").write_text("int f();\nint main() { return f() + !__OPTIMIZE__; }")
+    assert run("main.cu", "lib/libf.so", "--nvcc-flags=-Xptxas -O3")[1]["passed"]
+    assert "links no program" in run("main.cu", "--nvcc-flags=-c")[1]["fault"]["message"]
 
 
 def test_a_timeout_ends_all_that_the_program_started(folder):

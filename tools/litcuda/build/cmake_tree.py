@@ -12,6 +12,7 @@ from litcuda.base.errors import LitCudaError
 from litcuda.base.files import require_plain_path, write_if_changed
 from litcuda.base.package import PACKAGE
 from litcuda.base.processes import capture, started
+from litcuda.build.cmake_inputs import CMakeInputs
 from litcuda.build.plan import Plan
 from litcuda.machine.toolkit import Toolkit, describe, find_program
 
@@ -81,9 +82,15 @@ class BuildTree:
         is_known = stamp.exists() and stamp.read_text(encoding="utf-8") == self._identity
         Plan.path(self.work).unlink(missing_ok=True)
         fresh = ["--fresh"] if self._identity and not is_known else []
+        inputs = CMakeInputs(self.folder)
+        if self._identity and inputs.have_changed():
+            # A cache would keep an option's old default, which a new checkout does not have.
+            (self.folder / "CMakeCache.txt").unlink(missing_ok=True)
         configured = capture([*command, *fresh], timeout=3600)
         if configured.status:
             raise LitCudaError(f"CMake could not configure {self.project}:\n{configured.errors}")
+        if self._identity:
+            inputs.note()
         if fresh:
             write_if_changed(stamp, self._identity)
         if not Plan.path(self.work).exists():
@@ -152,7 +159,7 @@ def _own_tree(
     learnt = [project, tools, toolkit.version, shutil.which("mpicxx")]
     learnt += [os.environ.get(name) for name in FIRST_CONFIGURE_VARIABLES]
     learnt += [variable for variable in variables if not variable.startswith("LITCUDA_")]
-    return BuildTree(project, folder, arguments, str(learnt))
+    return BuildTree(project, folder.resolve(), arguments, str(learnt))
 
 
 def _is_handed_on(name: str, kind: str, value: str, folder: Path) -> bool:

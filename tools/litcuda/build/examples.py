@@ -24,6 +24,7 @@ from litcuda.run.job import Job
 
 T = TypeVar("T")
 MOST_PASSES = 5
+DEVICE_LINK = "/cmake_device_link.o"
 
 
 class SavedMeanwhileError(LitCudaError):
@@ -57,12 +58,9 @@ class Examples:
         unplanned = (path for path in read if not self.graph.maker(path))
         if generators or any(map(self._is_generated, unplanned)):
             self._configure()  # the scan must see generated files, on the first build too
-        planned_from = self.plan.files
-        for path in planned_from:
-            self.contents[path]
-        written = [path for path in planned_from if not self._is_generated(path)]
-        if saved := saved_between(written, self.plan.started, now(tree.work)):
-            raise SavedMeanwhileError(saved[0])
+        for path, scanned in self.plan.read.items():
+            if self.contents[path] != scanned and not self._is_generated(path):
+                raise SavedMeanwhileError(path)
 
     def _configure(self) -> None:
         self.plan = self.tree.configure()
@@ -88,7 +86,10 @@ class Examples:
     def _renew(self, steps: Iterable[Step]) -> None:
         """Tells Ninja of the changes that modification times do not show."""
         outdated = [step for step in steps if not self.keys.is_current(step)]
-        self.graph.make_due(outdated)
+        # nvlink lists nothing, but it reads the archives that the linker after it does.
+        inputs = (path for step in outdated for path in step.inputs)
+        device_links = (self.graph.maker(path) for path in inputs if path.endswith(DEVICE_LINK))
+        self.graph.make_due([*outdated, *filter(None, device_links)])
         for step in outdated:
             if not step.leaves_receipt:
                 self.keys.receipts.save(step.output, self.keys.expected_receipt(step))

@@ -37,8 +37,13 @@ class Step:
         return self.rule == "CUSTOM_COMMAND"
 
     @property
+    def links(self) -> bool:
+        return "_LINKER__" in self.rule
+
+    @property
     def leaves_receipt(self) -> bool:
-        return not self.generates and " -o " in self.command
+        """`ar` does not."""
+        return (self.compiles or self.links) and " -o " in self.command
 
     @cached_property
     def words(self) -> list[str]:
@@ -64,7 +69,9 @@ class Graph:
         return os.path.normpath(os.path.join(self.folder, name))
 
     def maker(self, path: str) -> Step | None:
-        return self._makers.get(self.path(path))
+        """The links to a versioned library are not all in the graph, but the library is."""
+        known = self._makers.get(path := self.path(path))
+        return known or (self._makers.get(os.path.realpath(path)) if ".so" in path else None)
 
     def steps_for(self, target: str) -> list[Step]:
         """All that must run for it, in an order that stays the same."""
@@ -100,10 +107,10 @@ class Graph:
         files = {node: label for node, label, is_step in labels if not is_step}
         steps = {node: Step(label) for node, label, is_step in labels if is_step}
         for tail, head, rule, style in ARROW.findall(drawing):
-            if tail in steps:
+            if tail not in files:
                 # Only the outputs that something needs are labelled.
                 steps[tail].outputs += [files[head]] if head in files else []
-            elif head in steps:
+            elif head not in files:
                 needs = steps[head].after if "dotted" in style else steps[head].inputs
                 needs.append(self.path(files[tail]))
             else:

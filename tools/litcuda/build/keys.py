@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import NamedTuple
 
-from litcuda.base.contents import Contents, digest_of, signature
+from litcuda.base.contents import Contents, digest_of
 from litcuda.build.graph import Graph, Step
 from litcuda.build.plan import Planned
-from litcuda.build.receipts import Receipt, Receipts
+from litcuda.build.receipts import Receipt, Receipts, version_of
 from litcuda.machine.usage import run_environment, tool_environment
 
 
@@ -24,7 +24,7 @@ class Keys:
     def __init__(self, graph: Graph, receipts: Receipts, contents: Contents) -> None:
         self.graph, self.receipts, self.contents = graph, receipts, contents
         self.receipt = functools.cache(lambda step: receipts.load(step.output))
-        self._signature = functools.cache(signature)
+        self._version = functools.cache(version_of)
         self._is_built = functools.cache(self._is_made_by_a_tool)
         self._of_step = functools.cache(self._key_of_step)
 
@@ -65,7 +65,7 @@ class Keys:
     def is_current(self, step: Step) -> bool:
         """Whether it last ran on the very files, and in the environment, that it would get now."""
         receipt = self.receipt(step)
-        return bool(receipt and receipt.holds(self._rivals(receipt), self._signature))
+        return bool(receipt and receipt.holds(self._rivals(receipt), self._version))
 
     def expected_receipt(self, step: Step) -> Receipt:
         """For a step that says nothing of its own, Ninja's inputs are all that is known."""
@@ -78,7 +78,8 @@ class Keys:
     def _key_of_step(self, step: Step, left_out: str) -> Key | None:
         if not step.leaves_receipt:
             return self._key([step.command], step.inputs)
-        if not (receipt := self.receipt(step)):
+        # Ninja does not tell what it will put in nvcc's response file.
+        if not (receipt := self.receipt(step)) or f"{step.outputs[0]}.rsp" in step.command:
             return None
         files = dict.fromkeys([*receipt.files, *receipt.named, *step.inputs])
         files.pop(left_out, None)

@@ -28,8 +28,9 @@ class Missed:
         self._own = functools.cache(self._own_files)
         self._folders = functools.cache(self._own_folders)
         installed = [sys.prefix, str(library_folder(project.nvcc).parent), project.work]
+        self._roots = [*project.machine_folders, *_enclosing_project(Path(project.root))]
         self._not_ours = (
-            f"{project.root}/.",  # such as a virtual environment
+            *(f"{root}/." for root in self._roots),  # such as a virtual environment
             *(f"{path}/" for path in installed if not Path(project.root).is_relative_to(path)),
         )
 
@@ -48,9 +49,9 @@ class Missed:
             found = scanner.scan(list(map(Path, [planned.scanned[0], *sorted(scanned | files)])))
             files = {self._real(str(path)) for path in found.files} - scanned
         definitions = self._definitions(planned, compiles, scanned | files)
-        files.update(file for step in steps if not step.compiles for file in self._own(step))
-        folder_names = self.project.machine_folders
-        return extended(job.fingerprint, map(Path, files), definitions, folder_names)
+        files.update(file for step in steps if step.links for file in self._own(step))
+        ours = (Path(file) for file in files if "/CMakeFiles/" not in file)  # not a unity source
+        return extended(job.fingerprint, ours, definitions, self._roots)
 
     def folders(self, planned: Planned) -> list[str]:
         """The project's own, among those that are searched for headers."""
@@ -65,7 +66,7 @@ class Missed:
 
     def _is_ours(self, path: str, homes: Iterable[str] = ()) -> bool:
         """By how the path is spelled, so that `../include` and a linked folder belong too."""
-        inside = tuple(f"{home}/" for home in [*self.project.machine_folders, *homes])
+        inside = tuple(f"{home}/" for home in [*self._roots, *homes])
         return f"{path}/".startswith(inside) and not (
             f"{os.path.normpath(path)}/".startswith(self._not_ours)
         )
@@ -76,13 +77,13 @@ class Missed:
 
     def _own_files(self, step: Step) -> list[str]:
         """The project's, among what a compile or a link read."""
-        if step.generates:
-            return []
         graph, receipt = self.keys.graph, self.keys.receipt(step)
         files = [*step.inputs, *(receipt.files if receipt else [])]
         if step.compiles:
             forced = usage.option_values(self._words(step), FORCE_INCLUDE)
             files += [os.path.join(graph.folder, name) for name in forced]
+        else:  # what is built differs from tree to tree
+            files = [file for file in files if not file.startswith(f"{graph.folder}/")]
         homes = _homes(step) if step.compiles else []
         ours = (file for file in files if self._is_ours(file, homes) and os.path.isfile(file))
         sources = (file for file in ours if not (maker := graph.maker(file)) or maker.generates)
@@ -101,6 +102,16 @@ class Missed:
             and not any(definition in text for text in conditional)
             and any(name in _identifiers(Path(file)) for file in files)
         }
+
+
+def _enclosing_project(root: Path) -> list[str]:
+    """The repository or larger CMake project that `root` is a folder of, if there is one."""
+    for folder in [root, *root.parents]:
+        if folder == Path.home():
+            break
+        if (folder / ".git").exists() or (folder != root and (folder / "CMakeLists.txt").exists()):
+            return [str(folder)]
+    return []
 
 
 def _homes(step: Step) -> list[str]:

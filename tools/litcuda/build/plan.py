@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from litcuda.base.contents import digest, now
+from litcuda.base.contents import ABSENT, Contents, digest, next_tick, now, saved_between
 from litcuda.base.errors import LitCudaError
 from litcuda.base.files import require_plain_path, write_if_changed
 from litcuda.build.tool import Tool
@@ -85,15 +85,11 @@ class Planned:
 @dataclass
 class Plan:
     project: Project
-    started: int
     lessons: list[str] = field(default_factory=list)
     jobs: list[Planned] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-
-    @property
-    def files(self) -> list[str]:
-        """All that it was made from."""
-        return sorted({path for one in self.jobs for path in [*one.scanned, *one.other_files]})
+    read: dict[str, str] = field(default_factory=dict)
+    """The digest of each file that it was made from; none for one that was saved meanwhile."""
 
     @staticmethod
     def path(work: Path) -> Path:
@@ -117,7 +113,7 @@ class Planner:
     def __init__(self, project: Project, machine: Machine) -> None:
         self.project, self.machine = project, machine
         self.work = Path(project.work)
-        self.plan = Plan(project, now(self.work))
+        self.plan = Plan(project)
         self.scanner = Scanner(list(map(Path, project.folders)))
         self.calls: dict[str, None] = {}
         self.tools: list[Tool] = []
@@ -126,6 +122,7 @@ class Planner:
         examples = Path(self.project.examples)
         if not examples.is_dir():
             raise LitCudaError(f"{examples}: there is no such folder of examples")
+        started = next_tick(self.work)
         for path in sorted(_cuda_files(examples)):
             name = path.relative_to(examples).with_suffix("").as_posix()
             if any(fnmatchcase(f"{name}.cu", pattern) for pattern in self.project.exclude):
@@ -136,9 +133,18 @@ class Planner:
                 self._add_lesson(read_lesson(path, name))
             except LitCudaError as error:
                 self.plan.problems.append(str(error))
+        self._note_what_was_read(started)
         self._call("libraries", shlex.join(self._library_tool().prefix), *nvcc.CHECKED_BUILD)
         write_if_changed(Plan.path(self.work), json.dumps(asdict(self.plan)))
         write_if_changed(self.work / "plan.cmake", "".join(self.calls))
+
+    def _note_what_was_read(self, started: int) -> None:
+        files = sorted(
+            {path for one in self.plan.jobs for path in [*one.scanned, *one.other_files]}
+        )
+        contents = Contents(self.work / "contents.json")
+        self.plan.read = {path: contents[path] for path in files}
+        self.plan.read |= dict.fromkeys(saved_between(files, started, now(self.work)), ABSENT)
 
     def _call(self, function: str, *arguments: object) -> None:
         quoted = " ".join(f"[=====[{argument}]=====]" for argument in arguments)

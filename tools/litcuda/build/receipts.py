@@ -11,6 +11,15 @@ from litcuda.base.files import write_if_changed
 from litcuda.machine.nvcc import library_folder
 from litcuda.machine.usage import Rivals, tool_environment
 
+SMALL_BYTES = 1 << 20
+
+
+def version_of(path: str) -> str:
+    """By content where that is cheap, since `configure_file` touches its output every time."""
+    if not (mark := signature(path)) or path.startswith("/usr/"):
+        return mark
+    return digest(Path(path).read_bytes()) if os.path.getsize(path) < SMALL_BYTES else mark
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -25,13 +34,13 @@ class Receipt:
     """Of all those files, and of the environment. Empty if one was saved while the tool ran."""
 
     def settled(self) -> "Receipt":
-        return replace(self, state=self._state(signature))
+        return replace(self, state=self._state(version_of))
 
-    def holds(self, rivals: Sequence[str], signature_of: Callable[[str], str]) -> bool:
-        return self.rivals == rivals and self.state == self._state(signature_of)
+    def holds(self, rivals: Sequence[str], version: Callable[[str], str]) -> bool:
+        return self.rivals == rivals and self.state == self._state(version)
 
-    def _state(self, signature_of: Callable[[str], str]) -> str:
-        return digest_of(tool_environment(), [*map(signature_of, [*self.files, *self.named])])
+    def _state(self, version: Callable[[str], str]) -> str:
+        return digest_of(tool_environment(), [*map(version, [*self.files, *self.named])])
 
 
 class Receipts:

@@ -5,6 +5,7 @@ It sets the project's real targets up for the device at hand, and leaves a recei
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from litcuda.base.contents import digest_of, next_tick, now, saved_between
 from litcuda.base.package import PACKAGE
 from litcuda.build.receipts import Receipt, Receipts
 from litcuda.machine import nvcc, usage
+
+RESPONSE_FILE = re.compile(r"/CMakeFiles/.*\.rsp$")  # Ninja deletes it after the step
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Tool:
             stale.unlink(missing_ok=True)
         command = self._adapted(words, depfile)
         spelled_out = usage.spelled_out(command, Path.cwd())
-        named = [path for path in usage.named_files(spelled_out) if path != output]
+        named = usage.named_files(spelled_out)
+        named = [path for path in named if path != output and not RESPONSE_FILE.search(path)]
         environment = os.environ | _for_ccache(receipts, earlier)
 
         start = next_tick(receipts.folder)

@@ -97,5 +97,5 @@ def _manifest(examples: Examples) -> Manifest:
         list(dict.fromkeys(name for one in plan.jobs for name in examples.missed.libraries(one))),
         plan.lessons,
         {str(planned.job.stamp): planned.program for planned in plan.jobs},
-        {path: examples.contents[path] for path in [*plan.files, *map(str, shown)]},
+        {path: examples.contents[path] for path in [*plan.read, *map(str, shown)]},
     )

@@ -83,12 +83,14 @@ def _build(given: argparse.Namespace) -> None:
 
 
 def _run(given: argparse.Namespace, arguments: list[str]) -> int:
+    if given.json and given.json.is_file():
+        given.json.write_text("")  # an interrupted run must not leave an earlier pass there
     try:
         run = _chosen_run(given, arguments)
         outcome = run_files(
             given.files, run, given.folders, given.device, given.launcher, given.timeout
         )
-    except LitCudaError as error:
+    except (LitCudaError, OSError) as error:
         outcome = Outcome(1, Fault("not started", str(error)))
     if outcome.fault and not outcome.fault.printed:
         print(f"litcuda: {outcome.fault.message}", file=sys.stderr)

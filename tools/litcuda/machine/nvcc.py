@@ -10,6 +10,7 @@ STANDARD, OPTIMISED = "-std=c++17", "-O3"
 # Goes after a project's own flags: whatever its build type, examples are fast and keep `assert`.
 CHECKED_BUILD = [OPTIMISED, "-UNDEBUG"]
 ARCHITECTURE = ("-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code")
+HAND_ON = ("-Xptxas", "--ptxas-options", "-Xnvlink", "-Xlinker")
 RUNTIME = ("-cudart", "--cudart")
 
 
@@ -57,10 +58,13 @@ def program_command(
 ) -> list[str]:
     """Compiles and links in one go, less `-o`. A standard or a level in `flags` replaces ours."""
     command = [nvcc, *target.flags, "-cudart", "shared"]
+    own = [flag for before, flag in zip(["", *flags], flags, strict=False) if before not in HAND_ON]
     for default, given in [(STANDARD, "--?std"), (OPTIMISED, "-O|--optimize")]:
-        command += [] if any(re.match(given, flag) for flag in flags) else [default]
+        command += [] if any(re.match(given, flag) for flag in own) else [default]
     command += ["-ccbin", host_compiler] if host_compiler else []
-    command += [word for option in [str(watch), *_search(nvcc)] for word in for_linker(option)]
+    shared = [path for path in sources if ".so" in path.suffixes]
+    search = [*_search(nvcc), *(f"-rpath={path.absolute().parent}" for path in shared)]
+    command += [word for option in [str(watch), *search] for word in for_linker(option)]
     command += [os.path.join(".", source) for source in sources]
     return [*command, *_without(RUNTIME, flags), *(f"-l{name}" for name in libraries)]
 

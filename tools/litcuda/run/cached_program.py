@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from litcuda.base.contents import Contents, digest_of, next_tick, now, saved_between
+from litcuda.base.errors import LitCudaError
 from litcuda.base.files import cache_folder, locked, write_if_changed
 from litcuda.base.processes import call
 from litcuda.machine import usage
@@ -59,6 +60,8 @@ class CachedProgram:
             start = next_tick(self.folder)
             if call([*command, "-o", self.program], stdout=sys.stderr, env=os.environ | listed):
                 return False
+        if not linked.exists():
+            raise LitCudaError("with these flags nvcc links no program")
         compiled = _lasting(usage.compiled_files(read))
         others = _lasting([*usage.linked_files(linked), *usage.named_files(self.words)])
         self.contents.forget(lambda _: True)
