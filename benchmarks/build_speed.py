@@ -96,7 +96,7 @@ def site(scratch: Path) -> list[bool]:
     for lesson, program in used:
         work[lesson] += compiling.get(program, 0)
     ranked = sorted(work, key=work.__getitem__)
-    rerun = {job.lesson for job in manifest.jobs() if job.run.quotes_lines}
+    rerun = {job.lesson for job in manifest.jobs() if job.quotes_lines()}
     for lesson in (ranked[len(ranked) // 2], ranked[-1], max(rerun, key=work.__getitem__)):
         path = manifest.source(lesson)
         edit = statistics.median(after_a_prose_edit(project, path) for _ in range(REPEATS))

@@ -66,6 +66,21 @@ def test_a_compile_that_a_prose_edit_put_off_is_made_when_needed(project):
         assert "compiled.cu: does not compile" in project.try_build("--allow-unverified").stderr
 
 
+def test_a_prose_edit_reruns_only_a_failure_that_quotes_its_line(project):
+    front = """
+    runs:
+      asserts: {args: [a], fails: {stage: run, message: argc == 1}}
+      says_so: {args: [s], fails: {stage: run, message: wrong}}
+    """
+    body = "if (argv[1][0] == 's') return puts(\"wrong\");\nassert(argc == 1 || argv[1][0] == '-');"
+    source = project.lesson("one", body, front=front, top="#include <cassert>")
+    project.build()
+    project.edit("examples/one.cu", "# Title", "# Title\n//\n// Two more lines.")
+    assert ran(project.build()) == ["one (asserts)"]
+    line = source.read_text().partition("assert(argc")[0].count("\n") + 1
+    assert f"one.cu:{line}:" in project.page("one").text
+
+
 def test_plain_cmake_checks_the_examples_and_leaves_the_projects_targets_alone(
     project, toolkit, tmp_path
 ):

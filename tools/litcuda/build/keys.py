@@ -45,7 +45,7 @@ class Keys:
         line numbers that the run quotes.
         """
         job = planned.job
-        by_tokens = "" if job.run.quotes_lines else job.source
+        by_tokens = "" if job.quotes_lines() else job.source
         keys = [
             self._of_step(step, by_tokens if by_tokens in step.inputs else "")
             for step in (self.steps(planned) if planned.is_compiled else [])

@@ -60,6 +60,13 @@ class Job:
         """Holds the key of what the job last passed with."""
         return Path(self.folder) / "seal"
 
+    def quotes_lines(self) -> bool:
+        """Whether its page shows line numbers of the lesson, which a prose edit moves."""
+        if not ((self.run.fails or self.run.profile) and self.result.exists()):
+            return False
+        name = json.dumps(Path(self.source).name, ensure_ascii=False)[1:-1]
+        return self.run.profile or name.encode() in self.result.read_bytes()
+
     def record(self, records: Path) -> Path:
         return records / self.lesson / f"{self.run.name}.json"
 

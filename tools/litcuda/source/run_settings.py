@@ -48,10 +48,6 @@ class Run:
         return self.device != "cpu" or bool(self.fails)
 
     @property
-    def quotes_lines(self) -> bool:
-        return bool(self.fails or self.profile)
-
-    @property
     def compile_flags(self) -> list[str]:
         return [*(f"-D{define}" for define in self.defines), *self.flags]
 
