@@ -86,9 +86,13 @@ def site(scratch: Path) -> list[bool]:
     sphinx = [sys.executable, "-m", "sphinx", "-q", "-c", f"{project}/conf", f"{project}/docs"]
     pages = measure([*sphinx, scratch / "html"], LITCUDA_WORK=str(tree / "litcuda")).seconds
     nvcc = sum(compiling.values())
-    print(f"cold {cold:.1f} s; alone: nvcc {nvcc:.1f}, runs {running:.1f}, Sphinx {pages:.1f}")
+    shutil.rmtree(tree / "litcuda" / "cargo")
+    cargo = build(project).seconds - unchanged
+    alone = f"nvcc {nvcc:.1f}, Cargo {cargo:.1f}, runs {running:.1f}, Sphinx {pages:.1f}"
+    print(f"cold {cold:.1f} s; alone: {alone}")
+    ideal = (nvcc + cargo + running) / CORES
     passed = [
-        judge("cold, less Sphinx, over ideal", (cold - pages) / ((nvcc + running) / CORES), 1.3),
+        judge("cold, less Sphinx, over ideal", (cold - pages) / ideal, 1.3),
         judge(f"nothing changed, {unchanged:.1f} s, over cold", unchanged / cold, 0.02),
     ]
     work = dict.fromkeys(manifest.lessons, 0.0)
