@@ -133,7 +133,7 @@ def test_a_record_covers_what_only_the_compiler_knew(project, record, tmp_path):
 def test_a_record_covers_the_project_around_and_no_binary_of_the_build(project, record):
     settings = """
         get_filename_component(top .. ABSOLUTE)
-        include_directories("${top}/shared")
+        include_directories("${top}/common")
         add_library(inner SHARED inner.cu)
         set_target_properties(inner PROPERTIES VERSION 1.2.3 SOVERSION 1)
         add_library(outer SHARED outer.cpp)
@@ -141,13 +141,13 @@ def test_a_record_covers_the_project_around_and_no_binary_of_the_build(project, 
         link_libraries(outer)"""
     project.edit("CMakeLists.txt", "enable_testing()", settings)
     project.write("../CMakeLists.txt", "")
-    project.write("../shared/number.h", "int first;\n")
+    project.write("../common/number.h", "int first;\n")
     project.write("inner.cu", "__global__ void kernel() {}\nint inner() { return 0; }\n")
     project.write("outer.cpp", "int inner();\nint outer() { return inner(); }\n")
     project.lesson("one", "return outer();", top='#include "number.h"\nint outer();')
     assert record().returncode == 0
     project.build("--strict")
-    project.edit("../shared/number.h", "first", "second")
+    project.edit("../common/number.h", "first", "second")
     assert "its record is stale" in project.try_build("--strict").stderr
 
 
